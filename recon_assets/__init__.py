@@ -1,0 +1,1 @@
+"""Reconciliation: files in, matches, proof and breaks out."""

@@ -1,0 +1,1 @@
+"""The Dagster assets, checks, schedules and sensors of reconciliation."""

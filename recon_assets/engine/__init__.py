@@ -1,0 +1,1 @@
+"""The controls, in pure Polars: frames and settings in, frames out."""

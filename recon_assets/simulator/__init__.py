@@ -1,0 +1,1 @@
+"""Simulated programs that know their own answers."""

@@ -1,0 +1,1 @@
+"""What every part of Tieout agrees on: tables, codes, events, settings and the layout of a home."""

@@ -1,0 +1,66 @@
+"""`tieout.toml`: the settings of one home."""
+
+import tomllib
+from collections import Counter
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, ValidationError, model_validator
+
+from recon_schemas.errors import UsageError
+from recon_schemas.settings.base import Section
+from recon_schemas.settings.deployment import DeploymentSettings
+from recon_schemas.settings.program import Program
+from recon_schemas.settings.webhooks import WebhookSettings
+
+# A program's name is a folder, a Hive partition and a Dagster partition key, and has to be safe as each.
+ProgramName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$")]
+
+
+class Settings(Section):
+    """The top level of `tieout.toml`."""
+
+    landing: str = "landing"
+    """Where files arrive: a folder, relative to the home, or `s3://bucket/prefix`."""
+    lake: str = "lake"
+    """Where tables are written: a folder, relative to the home, or `s3://bucket/prefix`."""
+    database_url: str | None = Field(None, repr=False)
+    """A `postgresql://` URL; SQLite in the home if not set. `TIEOUT_DATABASE_URL` overrides it."""
+    memory_mb: int = Field(1500, ge=500)
+    """The memory budget of a run. A day that would not fit is split into shards."""
+    shards: int | None = Field(None, ge=1, le=1024)
+    """A fixed number of shards, in place of the number that the budget gives."""
+    settle_seconds: float = Field(10, ge=0)
+    """How long a file must lie unchanged before a sensor or schedule takes it in."""
+    deployment: DeploymentSettings = DeploymentSettings()
+    webhooks: WebhookSettings = WebhookSettings()
+    programs: dict[ProgramName, Program] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _accounts_have_one_owner(self) -> Self:
+        owners = Counter(account for program in self.programs.values() for account in set(program.fbo_accounts))
+        if any(count > 1 for count in owners.values()):
+            raise ValueError("two programs list the same account in fbo_accounts")
+        return self
+
+    def program(self, name: str) -> Program:
+        if name not in self.programs:
+            raise UsageError(f"No program is called {name!r}. tieout.toml has: {', '.join(self.programs) or 'none'}.")
+        return self.programs[name]
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal))
+    except FileNotFoundError:
+        raise UsageError(f"There is no {path}. Run `tieout init`, or name a home with --home or TIEOUT_HOME.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, fault['loc'])) or 'top level'}: "
+            + ("unknown setting" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, "))
+            for fault in error.errors()
+        )
+        raise UsageError("\n  ".join([f"{path} is wrong:", *faults])) from None

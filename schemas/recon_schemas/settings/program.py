@@ -1,0 +1,88 @@
+"""The settings of one program."""
+
+from datetime import date, time
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, model_validator
+
+from recon_schemas.settings.base import Section
+from recon_schemas.settings.layouts import Layout
+from recon_schemas.settings.networks import NetworkFormats
+from recon_schemas.settings.rules import DEFAULT_RULES, Amounts, Rule
+
+Kind = Literal[
+    "transactions", "balances", "network", "fbo", "network_totals", "opening_items", "entities", "accounts", "cards"
+]
+Frequency = Literal["daily", "business_days", "never"]
+
+
+class Expected(Section):
+    """On which days a kind of file is missing if it does not come. A file that comes unexpected still counts."""
+
+    transactions: Frequency = "daily"
+    """The ledger's postings."""
+    balances: Frequency = "daily"
+    """The ledger's balances."""
+    network: Frequency = "daily"
+    """The networks' records. `never` ties card postings to `network_totals` instead."""
+    fbo: Frequency = "business_days"
+    """The bank's statement."""
+    network_totals: Frequency = "never"
+    """The networks' summaries."""
+
+
+class ReferenceData(Section):
+    """How the `entities`, `accounts` and `cards` files are sent."""
+
+    changes: tuple[Literal["entities", "accounts", "cards"], ...] = ()
+    """The kinds that come as daily changes. The others come as full snapshots."""
+    stale_after_days: int = Field(7, ge=0, le=3660)
+    """Calendar days without a file before a kind's data is stale."""
+
+
+class Program(Section):
+    """One fintech on the sponsor bank."""
+
+    start_date: date
+    """The first day to reconcile."""
+    end_date: date | None = None
+    """The last day on which files are expected."""
+    window_days: int = Field(3, ge=0, le=60)
+    """Business days in transit before an item is a break."""
+    opening_program_funds: Amounts = Field(default_factory=dict)
+    """The program's own money in the FBO account before `start_date`, per currency."""
+    program_funds_references: tuple[str, ...] = ()
+    """Globs on the reference of bank entries that move the program's own money. Letter case is ignored."""
+    calendar: str = "federal_reserve"
+    """`federal_reserve`, `weekdays`, or a country or market code of the `holidays` library, such as `GB` or `ECB`."""
+    holidays: tuple[date, ...] = ()
+    """Further days on which the bank is closed."""
+    expected: Expected = Expected()
+    resend_days: int = Field(35, ge=0, le=400)
+    """For how many days a transaction or record that is sent again counts once."""
+    time_zone: ZoneInfo = ZoneInfo("America/New_York")
+    """The zone of `cutoff`."""
+    cutoff: time = time(9)
+    """The deadline for a day's files, on the morning after it."""
+    fbo_accounts: tuple[str, ...] = ()
+    """The program's FBO account numbers, by which statements in any program's folder are routed to it."""
+    rules: tuple[Rule, ...] = Field(DEFAULT_RULES, min_length=1, max_length=20)
+    """The card matching rules, strongest first."""
+    reference: ReferenceData = ReferenceData()
+    layouts: dict[Kind, tuple[Layout, ...]] = Field(default_factory=dict)
+    """Per kind, the layouts of files that are not in the standard one."""
+    networks: NetworkFormats = NetworkFormats()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.end_date and self.end_date < self.start_date:
+            raise ValueError("end_date is before start_date")
+        if len({rule.name for rule in self.rules}) < len(self.rules):
+            raise ValueError("two rules have the same name")
+        if self.calendar not in ("federal_reserve", "weekdays"):
+            import holidays
+
+            if self.calendar not in holidays.list_supported_countries() | holidays.list_supported_financial():
+                raise ValueError(f"calendar {self.calendar!r} is not a country or market code of the holidays library")
+        return self

@@ -1,0 +1,7 @@
+"""How webhooks are delivered."""
+
+from recon_schemas.settings.base import Section
+
+
+class WebhookSettings(Section):
+    """How webhooks are delivered."""

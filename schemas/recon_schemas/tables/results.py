@@ -1,0 +1,243 @@
+"""The tables that the controls produce. Each day's partition holds that day's state or that day's changes."""
+
+import polars as pl
+
+from recon_schemas.break_codes import BREAK_CODES
+from recon_schemas.tables.contract import Column, Contract, currency
+from recon_schemas.tables.inputs import CARD_EVIDENCE, INPUTS, SIDES
+
+CONTROLS = ("roll_forward", "card", "settlement", "transfer", "reference", "fbo_proof")
+FIGURES = ("fbo_balance", "customer_balances", "program_funds", "in_transit", "in_breaks", "unexplained")
+
+
+def _money(name: str, description: str, *sources: str, required: bool = True) -> Column:
+    return Column(f"{name}_minor", f"{description} In minor units.", pl.Int64, required, sources=sources)
+
+
+_AMOUNTS = ("transactions.amount_minor", "network.amount_minor", "network.interchange_minor", "fbo.amount_minor")
+_ITEM = (
+    Column("side", "Who has the item.", required=True, allowed=SIDES),
+    Column(
+        "item_id",
+        "Its transaction, record or entry id; for a batch, the network and date.",
+        required=True,
+        sources=("transactions.transaction_id", "network.record_id", "fbo.entry_id"),
+    ),
+    Column("item_date", "The business date it arrived on.", pl.Date, required=True),
+    _money("amount", "Signed as in its own file.", *_AMOUNTS),
+    currency(),
+)
+_MATCH_CONTROL = Column("control", "The control it falls under.", required=True, allowed=CONTROLS[1:4])
+_MATCHING_STATE = (
+    *CARD_EVIDENCE,
+    Column("description", "Its free text."),
+    Column("reference", "Its settlement group, its bank reference or, for a batch, its network."),
+    Column("position", "Its place in file order, across days.", pl.Int64, required=True),
+)
+
+LANDED_FILES = Contract(
+    "landed_files",
+    "A file that bears on the day, or one that was expected and did not come.",
+    columns=(
+        Column("kind", "The kind of file.", required=True, allowed=tuple(INPUTS)),
+        Column("file", "Its path under the landing folder."),
+        Column(
+            "status",
+            "What became of it.",
+            required=True,
+            allowed=("in_force", "replaced", "copy", "rejected", "withdrawn", "missing", "declared_empty"),
+        ),
+        Column("sha256", "The hash of its bytes."),
+        Column("size", "Its size in bytes.", pl.Int64),
+        Column("rows", "Its rows for this program and day.", pl.Int64),
+        Column("reason", "Why it was rejected or withdrawn, or the day declared empty."),
+    ),
+)
+
+SET_ASIDE = Contract(
+    "set_aside",
+    "A valid row that does not count, because it repeats or contradicts another.",
+    columns=(
+        Column("kind", "The kind of file.", required=True, allowed=tuple(INPUTS)),
+        Column("item_id", "The row's id."),
+        Column("reason", "Why it does not count.", required=True, allowed=("resent", "duplicate_id", "held")),
+        _money("amount", "Its amount, if it has one.", required=False),
+        currency(required=False),
+        Column("file", "The file it came from.", required=True),
+        Column("line", "Its line in that file.", pl.Int64, required=True),
+        Column("other_file", "The file with the row that it repeats or contradicts.", required=True),
+    ),
+)
+
+MATCHES = Contract(
+    "matches",
+    "One item of a match made or undone that day.",
+    columns=(
+        Column("match_id", "Shared by the items of one match.", required=True),
+        Column("matched_on", "The day the item joined the match, or left it.", pl.Date, required=True),
+        Column("control", "The control that matched it; `none` if it needs no partner.", required=True,
+               allowed=(*CONTROLS[1:4], "none")),
+        Column("rule", "The rule that matched it.", required=True),
+        *_ITEM,
+        Column("undone", "True if this row takes the item out of an earlier day's match.", pl.Boolean, required=True),
+    ),
+)  # fmt: skip
+
+OPEN_ITEMS = Contract(
+    "open_items",
+    "An item with no partner at the end of the day.",
+    columns=(
+        *_ITEM,
+        _MATCH_CONTROL,
+        Column("status", "Inside its window, or past it.", required=True, allowed=("in_transit", "break")),
+        Column("due_on", "The last day of its window.", pl.Date, required=True),
+        Column("waiting_for", "The missing or rejected file that keeps it from becoming a break."),
+        Column("break_id", "The break it is part of."),
+        Column("by_hand", "True if a person unmatched it, so that only a person matches it again.", pl.Boolean, True),
+        *_MATCHING_STATE,
+    ),
+)
+
+PROVISIONAL_MATCHES = Contract(
+    "provisional_matches",
+    "One item of a match made that day on weak evidence, which stronger evidence may still replace.",
+    columns=(
+        Column("match_id", "The match.", required=True),
+        Column("rule", "The rule that matched it.", required=True),
+        *_ITEM,
+        *_MATCHING_STATE,
+    ),
+)
+
+DIFFERENCES = Contract(
+    "differences",
+    "A match whose sides still disagree at the end of the day, about the amount or the card.",
+    columns=(
+        Column("match_id", "The match.", required=True, sources=("matches.match_id",)),
+        _MATCH_CONTROL,
+        Column("code", "The break it raises.", required=True,
+               allowed=("AMOUNT_MISMATCH", "WRONG_CARD", "NETWORK_TOTALS_MISMATCH")),
+        Column("subject", "The break's subject.", required=True),
+        Column("item_date", "The day it was found.", pl.Date, required=True),
+        _money("amount", "The other side minus the ledger.", *_AMOUNTS),
+        currency(),
+        _money("ledger", "The ledger's side.", "transactions.amount_minor"),
+        Column("link", "The ARN, network id or settlement group by which a later item joins the match."),
+        Column("detail", "What the other side says."),
+    ),
+)  # fmt: skip
+
+FUND_MOVEMENTS = Contract(
+    "fund_movements",
+    "A change to the program's own funds that day.",
+    columns=(
+        Column("source", "Where it came from.", required=True,
+               allowed=("opening", "interchange", "network_fees", "bank_entry", "program_posting", "tolerated")),
+        Column("item_id", "The posting, entry, batch or match.", required=True),
+        _money("amount", "Positive when the program's funds grow.", *_AMOUNTS),
+        currency(),
+    ),
+)  # fmt: skip
+
+ROLL_FORWARD = Contract(
+    "roll_forward",
+    "One balance: Tieout's running figure beside the reported one.",
+    columns=(
+        Column("balance_id", "The balance.", required=True, sources=("balances.balance_id",)),
+        currency(),
+        _money("postings", "The day's postings.", "transactions.amount_minor"),
+        _money("running", "The opening plus every posting since.", "transactions.amount_minor"),
+        _money("reported", "What the program reports.", "balances.balance_minor", required=False),
+        _money("difference", "Running minus reported, when last compared.", "balances.balance_minor"),
+    ),
+)
+
+BANK_POSITIONS = Contract(
+    "bank_positions",
+    "One FBO account in one currency at the end of the day.",
+    columns=(
+        Column("account", "The account's number; empty if statements give none.", required=True,
+               sources=("fbo.account",)),
+        currency(),
+        _money("closing", "Its last closing balance.", "fbo.amount_minor"),
+        Column("stated_on", "The date of that statement.", pl.Date, required=True),
+        _money("gap", "The sum, to date, of each opening minus the closing before it.", "fbo.amount_minor"),
+        _money("unseen", "The same, across statements that are still missing.", "fbo.amount_minor"),
+        Column("absent_since", "The first business day on which the bank's files left it out.", pl.Date),
+    ),
+)  # fmt: skip
+
+_BREAK = (
+    Column("break_id", "The same from day to day and across reruns.", required=True),
+    Column("code", "What is wrong.", required=True, allowed=tuple(BREAK_CODES)),
+    Column("subject", "What it is wrong with.", required=True),
+    _money("amount", "The money at stake.", "open_items.amount_minor", "differences.amount_minor",
+           "roll_forward.difference_minor", required=False),
+    currency(required=False),
+)  # fmt: skip
+_CAUSE = Column("cause", "The likely cause, where the data shows one.")
+
+REFERENCE_FINDINGS = Contract(
+    "reference_findings",
+    "Something wrong with the program's entities, accounts or cards that still stands at the end of the day.",
+    columns=(*_BREAK, _CAUSE),
+)
+
+PROOF_ITEMS = Contract(
+    "proof_items",
+    "One line behind a figure of the FBO proof. The lines of a figure add up to it.",
+    columns=(
+        Column("figure", "The figure it is part of.", required=True, allowed=FIGURES[:-1]),
+        Column("source", "What kind of line it is: a side, a break code or a source of funds.", required=True),
+        Column("item_id", "The item, break, account or file.", required=True),
+        _money("amount", "What it counts as.", "open_items.amount_minor", "fund_movements.amount_minor"),
+        currency(),
+    ),
+)
+
+FBO_PROOF = Contract(
+    "fbo_proof",
+    "The proof of one currency's FBO balance on one day.",
+    columns=(
+        Column("business_date", "The day.", pl.Date, required=True),
+        currency(),
+        _money("fbo_balance", "The bank's closing balance.", "bank_positions.closing_minor", required=False),
+        _money("customer_balances", "The sum of the reported balances.", "roll_forward.reported_minor", required=False),
+        _money("program_funds", "The program's own money.", "fund_movements.amount_minor"),
+        _money("in_transit", "Open items inside their window.", "open_items.amount_minor"),
+        _money("in_breaks", "Open items past their window, and differences.", "open_items.amount_minor",
+               "differences.amount_minor", "roll_forward.difference_minor", "bank_positions.gap_minor"),
+        _money("unexplained", "What is left.", "proof_items.amount_minor", required=False),
+        Column("status", "`reconciled` only if nothing is in breaks, unexplained, short or missing.", required=True,
+               allowed=("reconciled", "breaks", "not_run")),
+        _money("positive_balances", "What customers could withdraw.", "roll_forward.reported_minor", required=False),
+        _money("written_off", "The part of program funds that is written-off breaks."),
+    ),
+)  # fmt: skip
+
+BREAKS = Contract(
+    "breaks",
+    "A break that stands at the end of the day, or that was resolved that day.",
+    columns=(
+        *_BREAK,
+        Column("status", "Where it is in its life.", required=True,
+               allowed=("open", "accepted", "written_off", "resolved")),
+        Column("opened_on", "The day it opened, or last reopened.", pl.Date, required=True),
+        Column("resolved_on", "The day its cause went, or it was written off.", pl.Date),
+        _CAUSE,
+        Column("remedy", "What to do about it.", required=True),
+        Column("assignee", "Who is working on it."),
+    ),
+)  # fmt: skip
+
+CONTROL_RESULTS = Contract(
+    "controls",
+    "How one control came out that day.",
+    columns=(
+        Column("control", "The control.", required=True, allowed=CONTROLS),
+        Column("status", "`not_run` if a file it needs is missing or rejected.", required=True,
+               allowed=("passed", "failed", "not_run"), sources=("breaks.status",)),
+        Column("open_breaks", "Its open or accepted breaks.", pl.Int64, required=True, sources=("breaks.break_id",)),
+        Column("waiting_for", "The files it lacks."),
+    ),
+)  # fmt: skip

@@ -1,0 +1,50 @@
+"""The `tieout` command: finds the subcommand, and turns errors into messages and exit statuses."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+from recon_schemas.errors import TieoutError, UsageError
+from tieout.commands.shared import HOME_OPTION
+
+COMMANDS = (
+    "init", "demo", "run", "up", "check", "files", "export", "breaks", "decide", "trace", "rules", "report", "audit",
+    "verify", "webhooks", "queue",
+)  # fmt: skip
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"tieout.commands.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return _with_home(getattr(import_module(f"tieout.commands.{cmd_name}"), cmd_name))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except TieoutError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _with_home(command: click.Command) -> click.Command:
+    """Lets `--home` stand anywhere on the command line."""
+    if HOME_OPTION not in command.params:
+        command.params.append(HOME_OPTION)
+    for child in getattr(command, "commands", {}).values():
+        _with_home(child)
+    return command
+
+
+@click.group(cls=_Commands, params=[HOME_OPTION], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tieout")
+def main() -> None:
+    """Reconcile a fintech's ledger, the card networks and the bank's FBO account, to the cent.
+
+    Exit status: 0 done (breaks are findings, not errors); 1 failed; 2 wrong usage or settings; 3 done, but a file
+    was missing or rejected.
+    """

@@ -1,0 +1,1 @@
+"""The Dagster assets and sensors of webhook delivery."""

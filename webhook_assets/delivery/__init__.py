@@ -1,0 +1,1 @@
+"""The outbox, the endpoints' queues and the dispatcher."""
