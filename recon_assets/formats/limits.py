@@ -1,0 +1,28 @@
+"""How large a file may be, and how much of it is held at once. docs/files.md states the same figures."""
+
+from recon_schemas.problems import Problem, Rejected
+
+MIB = 2**20
+
+MAX_FILE_BYTES = 16 * 1024 * MIB
+"""Of any file, as it lands and once unpacked."""
+MAX_DOCUMENT_BYTES = 512 * MIB
+"""Of a format that has to be held whole to be read, such as a workbook or a bank statement, once unpacked."""
+MAX_LINE_BYTES = MIB
+"""Of one line or record."""
+MAX_COLUMNS = 2000
+MAX_XML_DEPTH = 64
+MAX_JSON_DEPTH = 64
+MAX_PACKING_RATIO = 500
+"""Unpacked size over packed size. Real files reach about 50; a decompression bomb about 1,000."""
+
+HEAD_BYTES = 8192
+"""How much of a file's start decides its format."""
+BATCH_BYTES = 64 * MIB
+"""How much input one batch of rows is made from."""
+
+
+def exceeded(what: str, limit: str, line: int | None = None) -> Rejected:
+    """The refusal for a limit, as in `exceeded("A line", "1 MiB")`."""
+    remedy = "Check that this is the right file; if so, have it sent in smaller parts."
+    return Rejected(Problem("LIMIT_EXCEEDED", f"{what} is past the limit of {limit}.", remedy, line))

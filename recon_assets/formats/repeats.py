@@ -1,0 +1,41 @@
+"""One id on two rows of a file that say different things."""
+
+import polars as pl
+
+from recon_schemas.problems import MAX_LISTED, Problem, Rejected
+from recon_schemas.tables.contract import Contract
+from recon_schemas.tables.inputs import ORIGIN
+
+
+def identity(contract: Contract) -> list[str]:
+    """The columns that identify a row; none if the kind has no ids."""
+    if contract.key is None:
+        return []
+    return [contract.key, "currency"] if contract.name == "balances" else [contract.key]
+
+
+def conflicts(rows: pl.LazyFrame, contract: Contract) -> Rejected | None:
+    """A rejection that names each row whose id an earlier row has, with other content."""
+    key = identity(contract)
+    if not key:
+        return None
+    content = [name for name in contract.schema if name not in {column.name for column in ORIGIN}]
+    clashes = (
+        rows.group_by(content)
+        .agg(pl.col("line").min())
+        .select(*key, "line", first=pl.col("line").min().over(key))
+        .filter(pl.col("line") > pl.col("first"))
+        .sort("line")
+        .collect()
+    )
+    problems = [
+        Problem(
+            "REPEATED_ID",
+            f"{id_!r} is also on line {first}, with other content.",
+            "Give each row its own id, or remove the wrong row.",
+            line,
+            key[0],
+        )
+        for id_, line, first in clashes.select(key[0], "line", "first").head(MAX_LISTED).rows()
+    ]
+    return Rejected(*problems, count=clashes.height) if problems else None
