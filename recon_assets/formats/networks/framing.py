@@ -1,0 +1,63 @@
+"""How a network's file is encoded and cut into records, as its first bytes show."""
+
+import re
+import unicodedata
+from codecs import BOM_UTF8
+from dataclasses import dataclass
+from functools import cache
+
+CTF_WIDTH = 168
+ITF_WIDTH = 170
+
+_IPM_START = re.compile(rb"(?s)(?:\0\0..|..\0\0)(?:1[2467]4[024]|\xf1[\xf2\xf4\xf6\xf7]\xf4[\xf0\xf2\xf4])[\x80-\xff]")
+# What follows the transaction code in a record that can open a file: a header, a draft, a fee, a report, a trailer.
+_BASE2_START = re.compile(
+    rb"(?s)(?:90(?:..)?[\d ]{6}\d\d[0-3]\d\d"
+    rb"|(?:[0-3][5-7]|0[12])(?:..)?\d0[\d ]{19}.{3}[\d ]{31}\d{4}[\d ]{15}\d{15}"
+    rb"|(?:10|20|33|46|9[12])(?:..)?\d0\d{11})"
+)
+_BASE2_NEXT = re.compile(rb"\d\d")
+
+
+@cache
+def to_ascii(codec: str) -> bytes:
+    """A table for `bytes.translate`. Accents are dropped, so that a position is the same in bytes and in text."""
+    plain = (unicodedata.normalize("NFKD", letter)[0] for letter in bytes(range(256)).decode(codec))
+    return "".join(plain).replace("\x85", "\n").replace("\0", " ").encode("ascii", "replace")
+
+
+def is_ipm(head: bytes) -> bool:
+    return bool(_IPM_START.match(head))
+
+
+@dataclass(frozen=True)
+class Base2Framing:
+    start: int
+    """Where the first record begins."""
+    ebcdic: bool
+    width: int
+    line_end: bytes
+    """As it stands in the file; empty when records come back to back."""
+
+
+def base2_framing(head: bytes) -> Base2Framing | None:
+    start = len(head) - len(head.removeprefix(BOM_UTF8).lstrip(b"\r\n"))
+    head = head[start:]
+    ebcdic = head[:1] >= b"\xf0"
+    text = head.translate(to_ascii("cp037" if ebcdic else "latin-1"))
+    if not _BASE2_START.match(text):
+        return None
+    # The search starts after an ITF record's hash bytes, which can have any value.
+    ending = re.compile(rb"\r?[\n\x15\x25]|\r" if ebcdic else rb"\r?\n|\r").search(head, 4, ITF_WIDTH + 2)
+    if ending:
+        longest = max(map(len, head.split(ending[0])[:-1]))
+        # Lines whose trailing blanks were trimmed may run a little past either width only if the format is another.
+        if ending.start() > ITF_WIDTH or (not text.startswith(b"90") and longest < CTF_WIDTH - 12):
+            return None
+        return Base2Framing(start, ebcdic, ITF_WIDTH if longest == ITF_WIDTH else CTF_WIDTH, ending[0])
+
+    def codes_found(width: int) -> float:
+        starts = range(0, len(text), width)
+        return sum(bool(_BASE2_NEXT.match(text, at)) for at in starts) / len(starts) + (len(text) % width == 0) / 100
+
+    return Base2Framing(start, ebcdic, max(CTF_WIDTH, ITF_WIDTH, key=codes_found), b"")
