@@ -1,1 +1,10 @@
-"""The Dagster assets and sensors of webhook delivery."""
+"""Dagster's view of webhooks."""
+
+import dagster as dg
+
+from recon_schemas.home import Home
+from webhook_assets.defs.assets import LEDGER, events_asset
+
+
+def build_definitions(home: Home, program_days: dg.MultiPartitionsDefinition) -> dg.Definitions:
+    return dg.Definitions(assets=[events_asset(home, program_days), LEDGER])

@@ -1,0 +1,145 @@
+"""The body of every webhook event. Fields may be added; none is renamed or removed."""
+
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Amount = Annotated[str, Field(pattern=r"^-?[0-9]+(\.[0-9]+)?$")]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class _Data(_Body):
+    program: str
+    """The program that the event is about."""
+
+
+class _Announced(_Data):
+    version: int
+    """Rises with each change, not always by one. Of two events about one break or day, the higher version holds."""
+    business_date: date
+    """The newest reconciled day when the event was made."""
+
+
+class Break(_Announced):
+    """A finding that someone must act on."""
+
+    break_id: str
+    """The same from day to day, and if the break reopens."""
+    code: str
+    """What is wrong."""
+    subject: str
+    """What it is wrong with, such as a transaction id."""
+    amount: Amount | None
+    """The money at stake, as decimal text in major units."""
+    currency: str | None
+    """ISO 4217 code."""
+    status: Literal["open", "accepted", "written_off", "resolved"]
+    """Where the break is in its life."""
+    opened_on: date
+    """The day it opened, or last reopened."""
+    resolved_on: date | None
+    """The day its cause went, or it was written off."""
+    cause: str | None
+    """The likely cause, where the data shows one."""
+    remedy: str
+    """What to do about it."""
+    assignee: str | None
+    """Who was working on it when the event was made."""
+
+
+class Proof(_Body):
+    """The proof of one currency's FBO balance. A figure is null while a file it needs is missing."""
+
+    currency: str
+    """ISO 4217 code."""
+    fbo_balance: Amount | None
+    """The bank's closing balance: the sum of the five figures below."""
+    customer_balances: Amount | None
+    """The sum of the reported balances."""
+    program_funds: Amount
+    """The program's own money."""
+    in_transit: Amount
+    """Open items inside their window."""
+    in_breaks: Amount
+    """Open items past their window, and differences."""
+    unexplained: Amount | None
+    """What is left."""
+    status: Literal["reconciled", "breaks", "not_run"]
+    """How the proof came out."""
+
+
+class DaySummary(_Announced):
+    """How a day came out."""
+
+    status: Literal["reconciled", "breaks", "not_run"]
+    """`reconciled` only if every control passed and no break stands; `not_run` if a control lacks a file."""
+    open_breaks: int
+    """Breaks that are open or accepted."""
+    open_breaks_by_code: dict[str, int]
+    """The same, by code."""
+    controls: dict[str, Literal["passed", "failed", "not_run"]]
+    """How each control came out."""
+    fbo: list[Proof]
+    """The FBO proof of each currency."""
+    missing_files: list[str]
+    """The kinds of file that were expected that day and have not come."""
+    rejected_files: list[str]
+    """The kinds of file of which one was rejected that day."""
+
+
+class Ping(_Data):
+    """Names the endpoint under test."""
+
+    endpoint_id: str
+    """The endpoint that the event was sent to."""
+
+
+class Event(_Body):
+    type: str
+    timestamp: datetime
+    """When the event was made, in UTC."""
+
+
+class BreakOpened(Event):
+    """A break was found, or came back after it was resolved."""
+
+    type: Literal["break.opened"] = "break.opened"
+    data: Break
+
+
+class BreakUpdated(Event):
+    """A break was accepted or is open again, or its code, amount or opening day changed."""
+
+    type: Literal["break.updated"] = "break.updated"
+    data: Break
+
+
+class BreakResolved(Event):
+    """A break's cause went, a correction erased it, or it was written off."""
+
+    type: Literal["break.resolved"] = "break.resolved"
+    data: Break
+
+
+class DayReconciled(Event):
+    """The newest day was worked through, or its summary changed. Read `status` to see whether it tied out."""
+
+    type: Literal["day.reconciled"] = "day.reconciled"
+    data: DaySummary
+
+
+class EndpointTest(Event):
+    """An operator asked for a test. It needs only a 2xx answer."""
+
+    type: Literal["endpoint.test"] = "endpoint.test"
+    data: Ping
+
+
+EVENTS: dict[str, type[Event]] = {
+    event.model_fields["type"].default: event
+    for event in (BreakOpened, BreakUpdated, BreakResolved, DayReconciled, EndpointTest)
+}
