@@ -1,1 +1,7 @@
-"""Simulated programs that know their own answers."""
+"""Simulated programs whose right answers are known. It shares no logic with the engine or the readers."""
+
+from recon_assets.simulator.answers import Answers
+from recon_assets.simulator.landing import simulate
+from recon_assets.simulator.scenario import ALL_FAULTS, DEFAULT_FAULTS, Scenario
+
+__all__ = ["ALL_FAULTS", "DEFAULT_FAULTS", "Answers", "Scenario", "simulate"]

@@ -1,0 +1,172 @@
+"""Plays a scenario day by day, keeping each party's books and, beside them, the answers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+import polars as pl
+
+from recon_assets.simulator import reports
+from recon_assets.simulator.answers import Answers, Finding, Proof
+from recon_assets.simulator.business_days import DAY, business_day_after, is_business_day
+from recon_assets.simulator.faults import plant_faults
+from recon_assets.simulator.purchases import card_rows, without_coincidences
+from recon_assets.simulator.reports import Report
+from recon_assets.simulator.rows import ROW, currency_of, draw
+from recon_assets.simulator.scenario import Scenario
+from recon_assets.simulator.script import OPENING_FUNDS, Script
+from recon_assets.simulator.transfers import bulk_transfers, single_transfers
+
+STORIES_AT_ONCE = 400_000
+"""A scenario with no more purchases than this in all is made in one piece, and cleared of coincidences."""
+
+_amount, _day = pl.col("amount"), pl.col("day")
+_is_posting, _counts = pl.col("side") == "ledger", pl.col("repeat").is_null()
+
+
+class Books:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.script = script = Script(scenario)
+        self.answers = Answers(scenario)
+        self._rows: dict[date, list[pl.DataFrame]] = defaultdict(lambda: [pl.DataFrame(schema=ROW)])
+        self._unfunded: dict[date, Counter[tuple[str, str]]] = defaultdict(Counter)
+        self._file(bulk_transfers(script))
+        single_transfers(script)
+        plant_faults(script)
+        self._file(script.frame())
+        self._balances = self._opening_balances()
+        self._funds = dict.fromkeys(scenario.currencies, OPENING_FUNDS)
+        held = dict(self._balances.group_by("currency").agg(pl.sum("held")).iter_rows())
+        self._bank = {currency: held[currency] + OPENING_FUNDS for currency in scenario.currencies}
+
+    def play(self) -> Iterator[Report]:
+        """Every file's content, in order of date. `answers` is complete once this is exhausted."""
+        scenario = self.scenario
+        eve = scenario.start - DAY
+        yield reports.balances(scenario, eve, self._reported(eve))
+        step = max(1, STORIES_AT_ONCE // scenario.purchases)
+        for offset, day in enumerate(scenario.dates):
+            if offset % step == 0:
+                self._buy(scenario.dates[offset : offset + step])
+            if scenario.reference_data and offset % 7 == 0:
+                yield from reports.reference_data(scenario, day, self._balances)
+            yield from self._close(day)
+
+    def _opening_balances(self) -> pl.DataFrame:
+        scenario = self.scenario
+        busyness = max(1, scenario.purchases // scenario.balances // 2)
+        held = (20_000_00 + draw(scenario.seed, "opening", 40_000_00, key="balance")) * busyness
+        with_cards = pl.select(balance=pl.int_range(scenario.balances, dtype=pl.Int32))
+        with_cards = with_cards.with_columns(since=pl.lit(scenario.start - DAY), held=held)
+        cardless = [(balance, *opening) for balance, opening in self.script.cardless.items()]
+        balances = pl.concat([with_cards, pl.DataFrame(cardless, schema=with_cards.schema, orient="row")])
+        return balances.with_columns(currency=currency_of(scenario))
+
+    def _buy(self, days: list[date]) -> None:
+        rows = card_rows(self.scenario, days)
+        if len(days) == self.scenario.days and not self.scenario.identical:
+            rows = without_coincidences(rows)
+        counts_as = pl.when(_is_posting).then(-_amount).otherwise(_amount)
+        waiting = rows.lazy().filter(_day < pl.col("matched_on")).group_by("currency", "day", "matched_on")
+        for currency, since, until, amount in waiting.agg(counts_as.sum()).collect().iter_rows():
+            self.script.in_transit(currency, amount, since, until)
+        self._file(rows)
+
+    def _file(self, rows: pl.DataFrame) -> None:
+        for (day,), part in rows.partition_by("day", as_dict=True).items():
+            if day <= self.scenario.last:
+                self._rows[day].append(part)
+        matched = pl.col("pair").is_not_null() & (pl.col("matched_on") <= self.scenario.last) & _counts
+        matched &= pl.lit(self.scenario.network_files != "totals")
+        self.answers.matched.append(rows.select("pair", "twin", "matched_on", "side", "id", "repeat").filter(matched))
+
+    def _close(self, day: date) -> Iterator[Report]:
+        scenario = self.scenario
+        rows = pl.concat(self._rows[day]).lazy()
+        del self._rows[day]
+        postings, records = rows.filter(_is_posting), rows.filter(~_is_posting)
+        moved, earned, batches = pl.collect_all(
+            [
+                postings.filter(_counts).group_by("balance").agg(_amount.sum()),
+                postings.filter(pl.col("transfer_type") == "program").group_by("currency").agg(-_amount.sum()),
+                records.filter(_counts).group_by("network", "currency").agg(pl.sum("amount", "interchange")),
+            ]
+        )
+        balances = self._balances.join(moved, on="balance", how="left", maintain_order="left")
+        self._balances = balances.with_columns(pl.col("held") + _amount.fill_null(0)).drop("amount")
+        for currency, amount in earned.iter_rows():
+            self._funds[currency] += amount
+        totals = [self._settle(day, *batch) for batch in sorted(batches.iter_rows())]
+        reported = self._reported(day)
+
+        yield reports.transactions(scenario, day, postings)
+        yield reports.balances(scenario, day, reported)
+        if scenario.network_files != "totals":
+            yield reports.network(scenario, day, records)
+        if scenario.network_files != "records":
+            yield reports.network_totals(scenario, day, totals)
+        if is_business_day(day):
+            yield reports.fbo(scenario, day, list(self._statements(day)))
+        self._prove(day, reported)
+
+    def _settle(self, day: date, network: str, currency: str, amount: int, interchange: int) -> reports.Total:
+        """Books one batch, and has the bank fund it."""
+        script, batch = self.script, (network, currency, day)
+        fees = 0 if self.scenario.network_files == "records" else -(25 + abs(amount) // 2000)
+        amount += script.overstated_totals.get(batch, 0)
+        worth = amount + interchange + fees
+        self._funds[currency] += interchange + fees
+        funded = script.funding.get(batch, business_day_after(day))
+        if batch in script.funding:
+            script.bank(funded, worth, currency, f"{network.upper()} SETTLEMENT")
+        else:
+            self._unfunded[funded][network, currency] += worth
+        script.overdue_item("SETTLEMENT_NOT_FUNDED", f"{network}/{day}", currency, -worth, day, funded)
+        return reports.Total(network, currency, amount, interchange, fees)
+
+    def _statements(self, day: date) -> Iterator[reports.Line]:
+        for (network, currency), worth in self._unfunded.pop(day, Counter()).items():
+            if worth:
+                self.script.bank(day, worth, currency, f"{network.upper()} SETTLEMENT")
+        entries = sorted(self.script.entries[day])
+        for currency in self.scenario.currencies:
+            self._bank[currency] += self.script.gaps.get((day, currency), 0)
+            yield reports.Line("opening", None, self._bank[currency], currency, None, None)
+            for entry in entries:
+                if entry.currency == currency:
+                    self._bank[currency] += entry.amount
+                    self._funds[currency] += entry.amount * entry.reference.startswith("RESERVE")
+                    yield reports.Line("entry", *entry)
+            yield reports.Line("closing", None, self._bank[currency], currency, None, None)
+
+    def _reported(self, day: date) -> pl.DataFrame:
+        held = pl.col("held")
+        for balance, excess, since, until in self.script.misreported:
+            if since <= day < until:
+                held = held + pl.when(pl.col("balance") == balance).then(pl.lit(excess, pl.Int64)).otherwise(0)
+        return self._balances.with_columns(held).filter(pl.col("since") <= day, pl.col("held").is_not_null())
+
+    def _prove(self, day: date, reported: pl.DataFrame) -> None:
+        script = self.script
+        script.outstanding = [item for item in script.outstanding if day < item.until]
+        current = [item for item in script.outstanding if item.since <= day]
+        standing: dict[Finding, int | None] = {
+            Finding(item.code, item.subject, item.currency): item.amount for item in current if item.breaks_on <= day
+        }
+        sums = reported.group_by("currency").agg(pl.sum("held"), positive=pl.col("held").clip(0).sum())
+        for currency, customers, positive in sums.iter_rows():
+            items = [item for item in current if item.currency == currency and item.in_proof]
+            in_transit = sum(item.amount for item in items if day < item.breaks_on)
+            in_breaks = sum(item.amount for item in items if day >= item.breaks_on)
+            bank, funds = self._bank[currency], self._funds[currency]
+            if bank != customers + funds + in_transit + in_breaks:
+                raise RuntimeError(f"the simulator's own {currency} books do not add up on {day}: {self.scenario}")
+            unexplained = OPENING_FUNDS - script.opening_funds[currency]
+            proof = Proof(bank, customers, funds - unexplained, in_transit, in_breaks, unexplained)
+            self.answers.proofs[day, currency] = proof
+            if in_breaks + unexplained:
+                standing[Finding("FBO_MISMATCH", currency, currency)] = in_breaks + unexplained
+            if bank - in_transit < positive:
+                standing[Finding("FBO_SHORTFALL", currency, currency)] = bank - in_transit - positive
+        self.answers.standing[day] = standing

@@ -1,0 +1,248 @@
+"""One planted fault for each break code.
+
+Every story is told whether or not its fault is switched on, and draws the same numbers either way: `wrong` only decides
+whether the sender makes the mistake. Where a break can resolve itself, a second story has it do so.
+"""
+
+from collections.abc import Callable
+from datetime import date
+
+from recon_assets.simulator.business_days import DAY, NEVER, business_day_after
+from recon_assets.simulator.script import OPENING_FUNDS, Outstanding, Row, Script
+
+
+def _settled(script: Script, day: date) -> Row:
+    purchase = script.purchase(day)
+    script.post(purchase, day, matched_on=day)
+    script.clear(purchase, day, matched_on=day)
+    return purchase
+
+
+def _late(script: Script, day: date) -> date:
+    """A business day by which an item of this date has been a break for a while."""
+    return business_day_after(script.overdue(day))
+
+
+def posted_not_settled(script: Script, wrong: bool) -> None:
+    for heals in (False, True):
+        day = script.early_day()
+        purchase, until = script.purchase(day), _late(script, day) if heals else NEVER
+        if wrong:
+            subject = script.post(purchase, day, matched_on=until)
+            script.overdue_item("POSTED_NOT_SETTLED", subject, purchase["currency"], -purchase["amount"], day, until)
+        elif heals:
+            script.post(purchase, until, matched_on=until)
+        script.clear(purchase, until, matched_on=until)
+
+
+def settled_not_posted(script: Script, wrong: bool) -> None:
+    for heals in (False, True):
+        day = script.early_day()
+        purchase, late = script.purchase(day), _late(script, day) if heals else NEVER
+        posted = late if wrong else day
+        subject = script.clear(purchase, day, matched_on=posted)
+        script.post(purchase, posted, matched_on=posted)
+        script.overdue_item("SETTLED_NOT_POSTED", subject, purchase["currency"], purchase["amount"], day, posted)
+
+
+def duplicate_posting(script: Script, wrong: bool) -> None:
+    day = script.early_day()
+    purchase = _settled(script, day - DAY)
+    if wrong:
+        subject = script.post(purchase, day, id=purchase["id"] + 1)
+        script.overdue_item("DUPLICATE_POSTING", subject, purchase["currency"], -purchase["amount"], day)
+
+
+def card_amount_mismatch(script: Script, wrong: bool) -> None:
+    for evidence, tip, heals in (("arn", 1, False), ("arn", 9_00, True), ("network_txn_id", 15_00, False)):
+        day = script.early_day()
+        purchase, short = script.purchase(day), tip * wrong
+        until = day + 2 * DAY if heals else NEVER
+        # With only the network's id in common, the rest may be a split that is still to come.
+        found = script.overdue(day) if wrong and evidence != "arn" else day
+        arn = purchase["arn"] if evidence == "arn" else None
+        subject = script.post(purchase, day, amount=purchase["amount"] + short, arn=arn, matched_on=found)
+        script.clear(purchase, day, matched_on=found)
+        if wrong:
+            script.post(purchase, until, id=purchase["id"] + 1, amount=-short, matched_on=until)
+            script.outstanding.append(
+                Outstanding(purchase["currency"], -short, day, until, found, "AMOUNT_MISMATCH", subject)
+            )
+
+
+def wrong_card(script: Script, wrong: bool) -> None:
+    day, cycle = script.early_day(), len(script.scenario.currency_cycle)
+    purchase = script.purchase(day)
+    card = purchase["balance"]
+    neighbour = card - cycle if card >= cycle else card + cycle
+    subject = script.post(purchase, day, balance=neighbour if wrong else card, matched_on=day)
+    script.clear(purchase, day, matched_on=day)
+    if wrong:
+        script.difference("WRONG_CARD", subject, purchase["currency"], 0, day)
+
+
+def settlement_not_funded(script: Script, wrong: bool) -> None:
+    for heals in (False, True):
+        day = script.early_day()
+        purchase = _settled(script, day)
+        if wrong:
+            batch = purchase["network"], purchase["currency"], day
+            script.funding.setdefault(batch, _late(script, day) if heals else NEVER)
+
+
+def network_totals_mismatch(script: Script, wrong: bool) -> None:
+    day = script.early_day()
+    purchase, extra = _settled(script, day), -script.amount()
+    if wrong and script.scenario.network_files == "both":
+        script.overstated_totals[purchase["network"], purchase["currency"], day] = extra
+        script.difference("NETWORK_TOTALS_MISMATCH", f"{purchase['network']}/{day}", purchase["currency"], extra, day)
+
+
+def _batch(script: Script) -> tuple[list[Row], str, str]:
+    """Two ACH withdrawals, with their settlement group and currency."""
+    customer, group = script.customer(), f"ACHX{script.number():08d}"
+    postings = [script.transfer("ach", -script.amount(), customer) | {"settlement_group_id": group} for _ in range(2)]
+    return postings, group, customer["currency"]
+
+
+def transfer_not_settled(script: Script, wrong: bool) -> None:
+    day = script.early_day()
+    wire = script.transfer("wire", -script.amount())
+    if wrong:
+        script.overdue_item("TRANSFER_NOT_SETTLED", script.post(wire, day), wire["currency"], -wire["amount"], day)
+    postings, group, currency = _batch(script)
+    total, booked = sum(posting["amount"] for posting in postings), _late(script, day) if wrong else day
+    for posting in postings:
+        script.post(posting, day)
+    script.bank(booked, total, currency, "ACH SETTLEMENT", group)
+    script.overdue_item("TRANSFER_NOT_SETTLED", group, currency, -total, day, booked)
+
+
+def batch_amount_mismatch(script: Script, wrong: bool) -> None:
+    day = script.early_day()
+    postings, group, currency = _batch(script)
+    script.bank(day, sum(posting["amount"] for posting in postings), currency, "ACH SETTLEMENT", group)
+    for posting in postings[wrong:]:
+        script.post(posting, day)
+    if wrong:
+        script.difference("AMOUNT_MISMATCH", group, currency, postings[0]["amount"], day)
+
+
+def bank_entry_unmatched(script: Script, wrong: bool) -> None:
+    day, amount, currency = script.early_day(), -script.amount(), script.customer()["currency"]
+    if wrong:
+        subject = script.bank(day, amount, currency, "DEBIT MEMO", "MISC0001")
+        script.overdue_item("BANK_ENTRY_UNMATCHED", subject, currency, amount, day)
+    postings, group, currency = _batch(script)
+    total, posted = sum(posting["amount"] for posting in postings), _late(script, day) if wrong else day
+    for posting in postings:
+        script.post(posting, posted)
+    subject = script.bank(day, total, currency, "ACH SETTLEMENT", group)
+    script.overdue_item("BANK_ENTRY_UNMATCHED", subject, currency, total, day, posted)
+
+
+def balance_mismatch(script: Script, wrong: bool) -> None:
+    for balance, heals in zip(script.random.sample(range(script.scenario.balances), 2), (False, True), strict=True):
+        day, excess = script.early_day(), script.random.randrange(1, 500_00)
+        until, currency = day + 2 * DAY if heals else NEVER, script.scenario.currency_of(balance)
+        if wrong:
+            script.misreported.append((balance, excess, day, until))
+            script.difference("BALANCE_MISMATCH", f"bal_{balance:08d}", currency, -excess, day, until)
+
+
+def balance_missing(script: Script, wrong: bool) -> None:
+    for heals in (False, True):
+        day, held = script.early_day(), script.amount()
+        dormant, until = script.cardless_customer(script.scenario.start - DAY, held), day + DAY if heals else NEVER
+        if wrong:
+            script.misreported.append((dormant["balance"], None, day, until))
+            script.difference("BALANCE_MISSING", f"bal_{dormant['balance']:08d}", dormant["currency"], held, day, until)
+
+
+def internal_imbalance(script: Script, wrong: bool) -> None:
+    day, amount, customer = script.early_day(), script.amount(), script.customer()
+    payment, receipt = script.transfer("internal", -amount, customer), script.transfer("internal", amount, customer)
+    script.post(payment, day)
+    if wrong:
+        script.difference("INTERNAL_IMBALANCE", customer["currency"], customer["currency"], amount, day)
+    else:
+        script.post(receipt, day)
+
+
+def statement_gap(script: Script, wrong: bool) -> None:
+    day, gap, currency = script.early_day(), script.random.randrange(1, 900_00), script.customer()["currency"]
+    if wrong:
+        script.gaps[day, currency] = -gap
+        script.difference("STATEMENT_GAP", currency, currency, -gap, day)
+
+
+def fbo_mismatch(script: Script, wrong: bool) -> None:
+    script.opening_funds[script.scenario.currencies[0]] -= script.amount() * wrong
+
+
+def fbo_shortfall(script: Script, wrong: bool) -> None:
+    """A customer wires out more than the program's own funds can cover. Everything matches, and yet money is short."""
+    day, customer = script.early_day(), script.cardless_customer(script.scenario.start - DAY)
+    overdraft = (
+        script.amount(4 * OPENING_FUNDS, 5 * OPENING_FUNDS) + script.scenario.purchases * script.scenario.days * 60
+    )
+    repaid = script.random.choice([business_day_after(day, 2), NEVER])
+    for amount, booked in ((-overdraft, day), (overdraft, repaid)):
+        wire = script.transfer("wire", amount, customer)
+        if wrong:
+            script.post(wire, booked)
+            script.bank(booked, amount, customer["currency"], "WIRE IN" if amount > 0 else "WIRE OUT")
+
+
+def duplicate_id(script: Script, wrong: bool) -> None:
+    day = script.early_day()
+    resent, reused = _settled(script, day - DAY), _settled(script, day - DAY)
+    # A row that is sent again unchanged is no fault.
+    script.rows += [row | {"day": day, "repeat": True} for row in script.rows[-4:] if row["pair"] == resent["pair"]]
+    other = script.purchase(day) | {"id": reused["id"], "repeat": True}
+    if wrong:
+        for send in (script.post, script.clear)[: 1 if script.scenario.network_files == "totals" else 2]:
+            found = Outstanding(
+                other["currency"], other["amount"], day, NEVER, day, "DUPLICATE_ID", send(other, day), False
+            )
+            script.outstanding.append(found)
+
+
+def _file_fault(code: str, days_before_last: int) -> Callable[[Script, bool], None]:
+    def plant(script: Script, wrong: bool) -> None:
+        kinds = ["transactions", "network_totals" if script.scenario.network_files == "totals" else "network"]
+        kind = script.random.choice(kinds)
+        if wrong:
+            script.spoiled[kind, max(script.scenario.start, script.scenario.last - DAY * days_before_last)] = code
+
+    return plant
+
+
+_CARD_FAULTS = (
+    ("POSTED_NOT_SETTLED", posted_not_settled),
+    ("SETTLED_NOT_POSTED", settled_not_posted),
+    ("DUPLICATE_POSTING", duplicate_posting),
+    ("AMOUNT_MISMATCH", card_amount_mismatch),
+    ("WRONG_CARD", wrong_card),
+)
+_OTHER_FAULTS = (
+    ("SETTLEMENT_NOT_FUNDED", settlement_not_funded),
+    ("NETWORK_TOTALS_MISMATCH", network_totals_mismatch),
+    ("TRANSFER_NOT_SETTLED", transfer_not_settled),
+    ("AMOUNT_MISMATCH", batch_amount_mismatch),
+    ("BANK_ENTRY_UNMATCHED", bank_entry_unmatched),
+    ("BALANCE_MISMATCH", balance_mismatch),
+    ("BALANCE_MISSING", balance_missing),
+    ("INTERNAL_IMBALANCE", internal_imbalance),
+    ("STATEMENT_GAP", statement_gap),
+    ("FBO_MISMATCH", fbo_mismatch),
+    ("FBO_SHORTFALL", fbo_shortfall),
+    ("DUPLICATE_ID", duplicate_id),
+    ("FILE_MISSING", _file_fault("FILE_MISSING", 2)),
+    ("FILE_REJECTED", _file_fault("FILE_REJECTED", 1)),
+)
+
+
+def plant_faults(script: Script) -> None:
+    for code, plant in _OTHER_FAULTS + (() if script.scenario.network_files == "totals" else _CARD_FAULTS):
+        plant(script, code in script.scenario.faults)

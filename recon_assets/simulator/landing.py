@@ -1,0 +1,66 @@
+"""Puts a scenario into a home: its settings, and its files in `landing/`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from recon_assets.simulator.answers import Answers, Finding
+from recon_assets.simulator.books import Books
+from recon_assets.simulator.money import major
+from recon_assets.simulator.reports import Report
+from recon_assets.simulator.scenario import Scenario
+from recon_assets.simulator.writers.base import Writer
+
+
+def simulate(home: Path, scenario: Scenario, writers: Mapping[str, Writer] | None = None) -> Answers:
+    """Adds the program to the home. `writers` names the kinds that are not to be in the standard layout."""
+    writers = writers or {}
+    landing = home / "landing" / scenario.program
+    landing.mkdir(parents=True)
+    books = Books(scenario)
+    file_breaks = {}
+    for report in books.play():
+        writer = writers.get(report.kind, Writer())
+        path = landing / report.kind / f"{report.stem}{writer.suffix}"
+        path.parent.mkdir(exist_ok=True)
+        fault = books.script.spoiled.get((report.kind, report.day))
+        if fault == "FILE_MISSING":
+            file_breaks[Finding(fault, f"{report.kind}/{report.day}", None)] = report.day
+        elif fault == "FILE_REJECTED":
+            file_breaks[Finding(fault, f"{report.kind}/{path.name}", None)] = report.day
+            _write_spoiled(report, path)
+        else:
+            writer.write(report, path)
+
+    answers = books.answers
+    answers.blind_from = min(file_breaks.values(), default=None)
+    for day, standing in answers.standing.items():
+        standing.update({finding: None for finding, since in file_breaks.items() if since <= day})
+    with (home / "tieout.toml").open("a", encoding="utf-8") as settings:
+        settings.write(_settings(scenario, books.script.opening_funds))
+        settings.writelines(writer.settings(scenario, kind) for kind, writer in writers.items())
+        settings.write("\n")
+    return answers
+
+
+def _write_spoiled(report: Report, path: Path) -> None:
+    """One amount has a letter O for a zero."""
+    rows = report.as_text().collect()
+    rows[rows.height // 2, "amount"] = "-1O.00"
+    rows.write_csv(path)
+
+
+def _settings(scenario: Scenario, opening_funds: dict[str, int]) -> str:
+    funds = ", ".join(f'{currency} = "{major(minor, currency)}"' for currency, minor in opening_funds.items())
+    expected = {
+        "records": "",
+        "totals": 'expected = { network = "never", network_totals = "daily" }\n',
+        "both": 'expected = { network_totals = "daily" }\n',
+    }
+    return (
+        f"[programs.{scenario.program}]\n"
+        f"start_date = {scenario.start}\n"
+        f"window_days = {scenario.window_days}\n"
+        f"opening_program_funds = {{ {funds} }}\n"
+        'program_funds_references = ["RESERVE*"]\n'
+        f"{expected[scenario.network_files]}"
+    )

@@ -1,0 +1,156 @@
+"""The few things that are written out one by one: wires, bank entries and faults, with what each should show as."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+from random import Random
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from recon_assets.simulator.business_days import DAY, NEVER, is_business_day
+from recon_assets.simulator.purchases import ROWS_A_STORY
+from recon_assets.simulator.rows import MERCHANTS, ROW, item_id
+from recon_assets.simulator.scenario import Scenario
+
+Row = dict[str, Any]
+Batch = tuple[str, str, date]
+"""Network, currency and date."""
+
+OPENING_FUNDS = 50_000_00
+
+
+@dataclass(frozen=True)
+class Outstanding:
+    """Money that is in transit from `since`, a break from `breaks_on`, and gone on `until`."""
+
+    currency: str
+    amount: int
+    since: date
+    until: date = NEVER
+    breaks_on: date = NEVER
+    code: str = ""
+    subject: str = ""
+    in_proof: bool = True
+
+
+class Entry(NamedTuple):
+    entry_id: str
+    amount: int
+    currency: str
+    reference: str
+    description: str
+
+
+class Script:
+    """All that is decided before the first day is played."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.random = Random(scenario.seed)
+        self.rows: list[Row] = []
+        self.entries: dict[date, list[Entry]] = defaultdict(list)
+        self.outstanding: list[Outstanding] = []
+        self.funding: dict[Batch, date] = {}
+        """The batches that the bank funds late, or never."""
+        self.overstated_totals: dict[Batch, int] = {}
+        self.misreported: list[tuple[int, int | None, date, date]] = []
+        """Balance, by how much (None if it is left out), from when and until when."""
+        self.gaps: dict[tuple[date, str], int] = {}
+        self.opening_funds = dict.fromkeys(scenario.currencies, OPENING_FUNDS)
+        """As the settings state them."""
+        self.spoiled: dict[tuple[str, date], str] = {}
+        """The file faults, by kind and date."""
+        self.cardless: dict[int, tuple[date, int]] = {}
+        """The balances that no card draws on: when each is first reported, and its opening."""
+        self._stories = 0
+        self._amounts: set[int] = set()
+
+    def number(self) -> int:
+        self._stories += 1
+        return self._stories * ROWS_A_STORY
+
+    def amount(self, low: int = 2_000_00, high: int = 3_000_00) -> int:
+        """Larger than any purchase and never given twice, so that it can pair with nothing else."""
+        amount = self.random.randrange(low, high)
+        while amount in self._amounts:
+            amount += 1
+        self._amounts.add(amount)
+        return amount
+
+    def early_day(self) -> date:
+        """A business day after the first, early enough for a fault to become a break if the scenario is long enough."""
+        days = [day for day in self.scenario.dates[1:] if is_business_day(day)] or [self.scenario.last + DAY]
+        return self.random.choice([day for day in days if self.overdue(day) < self.scenario.last] or days[:1])
+
+    def overdue(self, day: date) -> date:
+        return self.scenario.due(day) + DAY
+
+    def customer(self, balance: int | None = None) -> Row:
+        balance = self.random.randrange(self.scenario.balances) if balance is None else balance
+        return {"balance": balance, "currency": self.scenario.currency_of(balance)}
+
+    def cardless_customer(self, since: date, opening: int = 0) -> Row:
+        balance = self.scenario.balances + len(self.cardless)
+        self.cardless[balance] = since, opening
+        return self.customer(balance)
+
+    def purchase(self, day: date) -> Row:
+        """What the two sides of a new purchase have in common. It is in no file yet."""
+        number, customer = self.number(), self.customer()
+        return customer | {
+            "amount": -self.amount(),
+            "transfer_type": "card",
+            "type": "purchase",
+            "transaction_date": day,
+            "arn": number,
+            "network_txn_id": number,
+            "auth_code": self.random.randrange(1, 10**6),
+            "merchant": self.random.choice(MERCHANTS[1:]),
+            "network": self.scenario.network_of(customer["balance"]),
+            "pair": number,
+            "id": number,
+        }
+
+    def transfer(self, transfer_type: str, amount: int, customer: Row | None = None) -> Row:
+        kind = "transfer" if transfer_type == "internal" else "deposit" if amount > 0 else "withdrawal"
+        row = {"id": self.number(), "amount": amount, "transfer_type": transfer_type, "type": kind}
+        return (customer or self.customer()) | row
+
+    def post(self, item: Row, day: date, **changes: object) -> str:
+        settles = day if self.scenario.network_files == "totals" and item["transfer_type"] == "card" else None
+        return self._add({"transaction_date": day, "settlement_date": settles} | item | changes, "ledger", day)
+
+    def clear(self, item: Row, day: date, **changes: object) -> str:
+        return self._add(item | {"id": item["id"] + 8, "interchange": -item["amount"] // 100} | changes, "network", day)
+
+    def _add(self, row: Row, side: str, day: date) -> str:
+        self.rows.append(row | {"side": side, "day": day})
+        return item_id(side, row["id"])
+
+    def bank(self, day: date, amount: int, currency: str, description: str, reference: str | None = None) -> str:
+        """An entry on the statement. Its id follows from its content, so that faults elsewhere leave it alone."""
+        if not is_business_day(day) and day <= self.scenario.last:
+            raise RuntimeError(f"the simulator put a bank entry on {day}, when the bank is closed")
+        number = Random(f"{day} {amount} {currency} {description} {reference}").getrandbits(60)
+        # Bank formats allow an entry's id 16 characters.
+        entry = Entry(
+            item_id("bank", number)[:16], amount, currency, reference or f"FED{number % 10**8:08d}", description
+        )
+        self.entries[day].append(entry)
+        return entry.entry_id
+
+    def in_transit(self, currency: str, amount: int, since: date, until: date) -> None:
+        if since < until:
+            self.outstanding.append(Outstanding(currency, amount, since, until))
+
+    def overdue_item(
+        self, code: str, subject: str, currency: str, amount: int, since: date, until: date = NEVER
+    ) -> None:
+        self.outstanding.append(Outstanding(currency, amount, since, until, self.overdue(since), code, subject))
+
+    def difference(self, code: str, subject: str, currency: str, amount: int, since: date, until: date = NEVER) -> None:
+        self.outstanding.append(Outstanding(currency, amount, since, until, since, code, subject))
+
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame({name: [row.get(name) for row in self.rows] for name in ROW}, schema=ROW)
