@@ -25,6 +25,7 @@ ERROR_CODES = {
     "CONTROL_TOTAL": "A trailer is absent, or disagrees with the records.",
     "STATEMENT_UNBALANCED": "A statement's entries do not lead from its opening to its closing balance.",
     "NO_BALANCE": "A statement lacks the balances that the proof needs.",
+    "TEST_FILE": "A network marked the file as a test. It moves no money, and cannot stand for the day's file.",
     "UNSUPPORTED": "The file uses a part of its format that Tieout does not read.",
 }
 
