@@ -12,7 +12,7 @@ ITF_WIDTH = 170
 _IPM_START = re.compile(rb"(?s)(?:\0\0..|..\0\0)(?:1[2467]4[024]|\xf1[\xf2\xf4\xf6\xf7]\xf4[\xf0\xf2\xf4])[\x80-\xff]")
 # What follows the transaction code in a record that can open a file: a header, a draft, a fee, a report, a trailer.
 _BASE2_START = re.compile(
-    rb"(?s)(?:90(?:..)?[\d ]{6}\d\d[0-3]\d\d"
+    rb"(?s)(?:90(?:..)?[\d ]{6}\d\d[0-3]\d\d(?![,;|\t])"
     rb"|(?:[0-3][5-7]|0[12])(?:..)?\d0[\d ]{19}.{3}[\d ]{31}\d{4}[\d ]{15}\d{15}"
     rb"|(?:10|20|33|46|9[12])(?:..)?\d0\d{11})"
 )
@@ -50,11 +50,9 @@ def base2_framing(head: bytes) -> Base2Framing | None:
     # The search starts after an ITF record's hash bytes, which can have any value.
     ending = re.compile(rb"\r?[\n\x15\x25]|\r" if ebcdic else rb"\r?\n|\r").search(head, 4, ITF_WIDTH + 2)
     if ending:
-        longest = max(map(len, head.split(ending[0])[:-1]))
-        # Lines whose trailing blanks were trimmed may run a little past either width only if the format is another.
-        if ending.start() > ITF_WIDTH or (not text.startswith(b"90") and longest < CTF_WIDTH - 12):
-            return None
-        return Base2Framing(start, ebcdic, ITF_WIDTH if longest == ITF_WIDTH else CTF_WIDTH, ending[0])
+        lengths = set(map(len, head.split(ending[0])))
+        hashed = CTF_WIDTH not in lengths and max(lengths) > CTF_WIDTH
+        return Base2Framing(start, ebcdic, ITF_WIDTH if hashed else CTF_WIDTH, ending[0])
 
     def codes_found(width: int) -> float:
         starts = range(0, len(text), width)

@@ -1,0 +1,103 @@
+"""The last step of both networks' readers: ids, and interchange in whole minor units with nothing lost."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
+
+import polars as pl
+
+from recon_assets.formats.networks.fields import power_of_ten, refuse, too_large
+from recon_assets.formats.networks.record_ids import RecordIds, digest
+from recon_schemas.currencies import EXPONENTS
+from recon_schemas.money import exponent
+from recon_schemas.settings.networks import Rounding
+from recon_schemas.tables.inputs import NETWORK
+
+FINE_DECIMALS = 6
+"""`interchange_fine` counts millionths of the major unit."""
+
+_MODES = {"half_up": ROUND_HALF_UP, "half_even": ROUND_HALF_EVEN, "down": ROUND_DOWN}
+_COLUMNS = (
+    *("record_id", "network", "amount_minor", "currency", "type", "transaction_date", "arn", "network_txn_id"),
+    *("auth_code", "interchange_minor", "description", "card_number", "business_date", "line", "layout_version"),
+)
+
+
+@dataclass
+class _Interchange:
+    """The interchange of one day and currency."""
+
+    first_id: str
+    fine: int = 0
+    on_records: int = 0
+    fractions: int = 0
+    line: int = 0
+
+
+class Cleared:
+    """One file's rows of the network table."""
+
+    def __init__(self, network: str, layout_version: str, rounding: Rounding) -> None:
+        self._network, self._layout_version, self._rounding = network, layout_version, rounding
+        self._ids = RecordIds(network)
+        self._interchange: dict[tuple[date, str], _Interchange] = {}
+
+    def rows(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Takes `signed_minor`, `is_fee` and `interchange_fine` in place of the table's two amounts."""
+        fine, unit = pl.col("interchange_fine"), power_of_ten(FINE_DECIMALS - exponent())
+        records = records.with_columns(unit=unit).with_columns(
+            self._ids.of(records),
+            nearest=fine.sign() * ((fine.abs() + pl.col("unit") // 2) // pl.col("unit")),
+            fraction=fine % pl.col("unit") != 0,
+        )
+        self._add_up(records)
+        records = records.with_columns(
+            amount_minor=pl.when("is_fee").then(0).otherwise("signed_minor"),
+            interchange_minor=pl.col("nearest") + pl.when("is_fee").then("signed_minor").otherwise(0),
+            network=pl.lit(self._network),
+            layout_version=pl.lit(self._layout_version),
+        )
+        refuse(records, too_large(pl.col("amount_minor"), pl.col("interchange_minor")))
+        return records.select(_COLUMNS)
+
+    def _add_up(self, records: pl.DataFrame) -> None:
+        sums = records.group_by("business_date", "currency", maintain_order=True).agg(
+            pl.col("record_id").first(),
+            pl.col("interchange_fine", "nearest", "fraction").cast(pl.Int128).sum(),
+            pl.col("line").max(),
+        )
+        for day, currency, first_id, fine, nearest, fractions, line in sums.rows():
+            interchange = self._interchange.setdefault((day, currency), _Interchange(first_id))
+            interchange.fine += fine
+            interchange.on_records += nearest
+            interchange.fractions += fractions
+            interchange.line = line
+
+    def remainders(self) -> Iterator[pl.DataFrame]:
+        """A row per day and currency for what the network settles beyond the records' rounded interchange."""
+        rows = [
+            self._remainder(day, currency, interchange)
+            for (day, currency), interchange in self._interchange.items()
+            if interchange.fractions and self._rounding != "each_record"
+        ]
+        if rows:
+            yield pl.DataFrame(rows, schema={name: NETWORK.schema.get(name, pl.String) for name in _COLUMNS})
+
+    def _remainder(self, day: date, currency: str, interchange: _Interchange) -> dict[str, object]:
+        exact = Decimal(interchange.fine).scaleb(-FINE_DECIMALS)
+        settled = int(exact.scaleb(EXPONENTS[currency]).to_integral_value(_MODES[self._rounding]))
+        # Files of one day each have such a row, and only their records tell them apart.
+        which = digest(f"{interchange.first_id}|{interchange.fine}|{interchange.fractions}")
+        return {
+            "record_id": f"{self._network}:{day:%Y%m%d}:rounding:{currency}:{which}",
+            "network": self._network,
+            "amount_minor": 0,
+            "currency": currency,
+            "type": "interchange_rounding",
+            "interchange_minor": settled - interchange.on_records,
+            "description": f"The file's exact interchange is {exact:,f} {currency}, rounded {self._rounding}.",
+            "business_date": day,
+            "line": interchange.line,
+            "layout_version": self._layout_version,
+        }

@@ -1,0 +1,99 @@
+"""Mastercard IPM: one or more logical files, each from a header (1644/697) to a trailer (1644/695)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from recon_assets.formats.networks.cleared import Cleared
+from recon_assets.formats.networks.fields import Check, fault, number, refuse, sent_twice, marked_test
+from recon_assets.formats.networks.ipm_financials import FINANCIAL, cleared_records
+from recon_assets.formats.networks.ipm_messages import messages
+from recon_assets.formats.networks.ipm_positions import ADMINISTRATIVE, Positions
+from recon_assets.formats.options import ReadOptions
+
+VERSION = "ipm/1"
+HEADER, TRAILER = "697", "695"
+
+
+@dataclass
+class _LogicalFile:
+    file_id: str
+    day: date
+    count: int = 0
+    amounts: int = 0
+
+    def add(self, part: pl.DataFrame) -> None:
+        self.count += part.height
+        self.amounts += part.select(number(pl.col("de4")).cast(pl.Int128).sum()).item()
+
+    def close(self, trailer: dict[str, Any]) -> None:
+        line = trailer["line"]
+        if trailer["pds0105"] not in (None, self.file_id):
+            raise fault("CONTROL_TOTAL", "The trailer's file id (PDS 0105) is not its header's.", line)
+        # A total of zero is one that the sender did not supply. The trailer's own number then counts the messages.
+        count = trailer["pds0306"] if (trailer["pds0306"] or "").strip("0") else trailer["de71"]
+        for what, stated, actual in (
+            ("message count (PDS 0306)", count, self.count),
+            ("sum of amounts (PDS 0301)", trailer["pds0301"], self.amounts % 10**16),
+        ):
+            if (stated or "").lstrip("0") not in ("", str(actual)):
+                raise fault("CONTROL_TOTAL", f"The trailer's {what} disagrees with the messages: {actual:,}.", line)
+
+
+def _open(header: dict[str, Any]) -> _LogicalFile:
+    line, file_id = header["line"], header["pds0105"] or ""
+    if (header["mti"], header["de24"]) != (ADMINISTRATIVE, HEADER):
+        raise fault("BAD_ROW", "The message is not inside a logical file: a header (1644/697) is due.", line)
+    if (header["pds0122"] or "").upper() == "T":
+        raise marked_test(line)
+    try:
+        return _LogicalFile(file_id, datetime.strptime(f"20{int(file_id[3:9]):06d}", "%Y%m%d").date())
+    except ValueError:
+        raise fault("BAD_DATE", "The header's file id (PDS 0105) holds no date written as YYMMDD.", line) from None
+
+
+def _checked(path: Path, code_page: str) -> Iterator[pl.DataFrame]:
+    """Batches of messages with their `business_date`, each logical file checked against its trailer."""
+    file, closed, line = None, set(), 1
+    for batch in messages(path, code_page):
+        unknown = ~pl.col("mti").is_in([*FINANCIAL, ADMINISTRATIVE])
+        refuse(batch, Check(unknown, "UNSUPPORTED", "The message type is not 1240, 1442, 1644 or 1740."))
+        control = batch.select(pl.when(pl.col("mti") == ADMINISTRATIVE).then("de24")).to_series()
+        cuts = {0, *(control == HEADER).arg_true(), *((control == TRAILER).arg_true() + 1), batch.height}
+        for first, end in pairwise(sorted(cuts)):
+            part = batch[first:end]
+            if file and control[first] == HEADER:
+                raise fault("CONTROL_TOTAL", "A header comes before the last file's trailer.", part["line"][0])
+            file = file or _open(part.row(0, named=True))
+            yield part.with_columns(business_date=pl.lit(file.day))
+            file.add(part)
+            line = part["line"][-1]
+            if control[end - 1] == TRAILER:
+                file.close(part.row(-1, named=True))
+                if (identity := (file.file_id, file.count, file.amounts)) in closed:
+                    raise sent_twice(line)
+                closed.add(identity)
+                file = None
+    if file or not closed:
+        raise fault("CONTROL_TOTAL", "The file ends before its trailer (1644/695), so it is incomplete.", line)
+
+
+def read(path: Path, kind: str, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    settings = options.networks.mastercard
+    if kind == "network":
+        cleared = Cleared("mastercard", VERSION, settings.interchange_rounding)
+        for batch in _checked(path, settings.code_page):
+            if (records := cleared_records(batch, settings)).height:
+                yield cleared.rows(records)
+        yield from cleared.remainders()
+    else:
+        positions, has_detail = Positions(settings), False
+        for batch in _checked(path, settings.code_page):
+            positions.add(batch)
+            has_detail = has_detail or batch["mti"].is_in(FINANCIAL).any()
+        yield positions.rows(has_detail, VERSION)
