@@ -11,6 +11,8 @@ MAX_DOCUMENT_BYTES = 512 * MIB
 MAX_LINE_BYTES = MIB
 """Of one line or record."""
 MAX_COLUMNS = 2000
+MAX_WORKBOOK_CELLS = 20_000_000
+MAX_PARQUET_ROWS = 200_000_000
 MAX_XML_DEPTH = 64
 MAX_JSON_DEPTH = 64
 MAX_PACKING_RATIO = 500
@@ -26,3 +28,9 @@ def exceeded(what: str, limit: str, line: int | None = None) -> Rejected:
     """The refusal for a limit, as in `exceeded("A line", "1 MiB")`."""
     remedy = "Check that this is the right file; if so, have it sent in smaller parts."
     return Rejected(Problem("LIMIT_EXCEEDED", f"{what} is past the limit of {limit}.", remedy, line))
+
+
+def check_document(size: int) -> None:
+    """For a file that is about to be held whole."""
+    if size > MAX_DOCUMENT_BYTES:
+        raise exceeded("The file, unpacked,", f"{MAX_DOCUMENT_BYTES // MIB} MiB for its format")

@@ -16,3 +16,5 @@ class ReadOptions:
     layouts: tuple[Layout, ...] = ()
     """The program's layouts for this kind, of all versions."""
     networks: NetworkFormats = field(default_factory=NetworkFormats)
+    needs_date: bool = True
+    """If false, rows that neither the name nor the content dates get `names.UNDATED`."""

@@ -1,43 +1,117 @@
-"""The way in for every file."""
+"""The way in for every file: finds its reader, then takes the steps that all formats share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import date
+from importlib import import_module
 from pathlib import Path
 
 import polars as pl
 
-from recon_assets.formats.names import date_in
+from recon_assets.formats import limits
+from recon_assets.formats.cards import CardGuard, mask
+from recon_assets.formats.faults import Faults
+from recon_assets.formats.fbo import check_roll, number_statements
+from recon_assets.formats.names import UNDATED, date_in
 from recon_assets.formats.options import ReadOptions
-from recon_assets.formats.standard import STANDARD
-from recon_schemas.money import exponent
+from recon_assets.formats.packing import head_of, unpacked
+from recon_assets.formats.tabular import read_table
+from recon_assets.formats.tabular.plan import Plan, choose_layout
 from recon_schemas.problems import Problem, Rejected
 from recon_schemas.tables.contract import ContractError
 from recon_schemas.tables.inputs import INPUTS
 
 READER_VERSION = 1
+"""Rises when the same bytes and settings would give other rows."""
+
+Reader = Callable[[Path, str, ReadOptions], Iterator[pl.DataFrame]]
+
+# The packages that know formats by their content. They are imported only for their own kinds.
+_FAMILIES = {"fbo": "statements", "network": "networks", "network_totals": "networks"}
+_NONE_IF_ZEROS = ("arn", "network_txn_id", "auth_code")
+_PARSER_FAILURES = (
+    pl.exceptions.PolarsError, pl.exceptions.PanicException, ContractError,
+    ValueError, ArithmeticError, LookupError, RecursionError,
+)  # fmt: skip
 
 
 def read_file(path: Path, kind: str, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """The file's rows, in batches that conform to the kind's contract."""
-    contract, day = INPUTS[kind], date_in(options.name)
-    if day is None:
-        raise Rejected(Problem("NO_DATE", "The name has no date.", "Put the business date in the name."))
+    """The file's rows, in validated batches of the kind's contract.
+
+    Raises Rejected, at the latest after the last batch; the batches so far must then be discarded.
+    """
     try:
-        rows = pl.read_csv(path, infer_schema=False).with_row_index("line", 2)
-        typed = [pl.lit(day).alias("business_date"), pl.lit(options.name).alias("file")]
-        typed += [pl.lit(STANDARD).alias("layout_version"), pl.lit(1).alias("statement")]
-        for column in contract.columns:
-            name = column.name.removesuffix("_minor")
-            if name not in rows.columns or name == "statement":
-                continue
-            value = pl.col(name)
-            if name != column.name:
-                value = (value.cast(pl.Decimal(38, 4)) * pl.lit(10, pl.Int64).pow(exponent())).cast(pl.Int64)
-            elif column.dtype == pl.Date:
-                value = value.str.to_date("%Y-%m-%d")
-            elif name in ("arn", "network_txn_id", "auth_code"):
-                value = pl.when(value.str.contains("[^0]")).then(value)
-            typed.append(value.alias(column.name))
-        if rows.height:
-            yield contract.validate(contract.conform(rows.with_columns(typed)))
-    except (pl.exceptions.PolarsError, ContractError):
-        raise Rejected(Problem("UNREADABLE", "The file is not in the standard layout.", "Correct it.")) from None
+        yield from read_unguarded(path, kind, options)
+    except Rejected as rejected:
+        masked = (replace(problem, message=mask(problem.message)) for problem in rejected.problems)
+        raise Rejected(*masked, count=rejected.count) from None
+    except _PARSER_FAILURES as error:
+        # One file must not stop the others, and a library's own message may quote a card number.
+        cause = str(error) if isinstance(error, ContractError) else type(error).__name__
+        remedy = "Check that it is the right file; if so, report this as a fault in Tieout."
+        raise Rejected(Problem("UNREADABLE", f"Reading failed unexpectedly ({cause}).", remedy)) from None
+
+
+def read_unguarded(path: Path, kind: str, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """`read_file` without its safety net, so that fuzzing shows a reader's bugs."""
+    faults, day = Faults(), date_in(options.name)
+    layout = choose_layout(options.layouts, options.name, day)
+    declared = {name: s.card_numbers for name, s in layout.columns.items() if s.card_numbers is not None}
+    guard = CardGuard(options.card_key, faults, declared)
+    fallback_day = day or (None if options.needs_date else UNDATED)
+    try:
+        with unpacked(path) as plain:
+            # Fixed-width text has no marks of its own, and might pass for any format.
+            reader = None if layout.record_length else _recognise(head_of(plain), kind)
+            batches = reader(plain, kind, options) if reader else read_table(plain, Plan(kind, layout, day, faults))
+            batches = (_dated(rows, fallback_day) for rows in batches if rows.height)
+            if kind == "fbo":
+                limits.check_document(plain.stat().st_size)
+                batches = _whole_statements(list(batches), faults, numbered=reader is not None)
+            has_rows = False
+            for rows in batches:
+                has_rows = True
+                rows = guard.protect(rows)
+                if not faults.count:
+                    yield _finished(rows, kind, options.name)
+            if not (has_rows or reader or fallback_day):
+                raise _no_date()
+    except Rejected as rejected:
+        faults.add(*rejected.problems, count=rejected.count)
+    faults.raise_any()
+
+
+def _recognise(head: bytes, kind: str) -> Reader | None:
+    if kind not in _FAMILIES:
+        return None
+    return import_module(f"recon_assets.formats.{_FAMILIES[kind]}").recognise(head, kind)
+
+
+def _dated(rows: pl.DataFrame, day: date | None) -> pl.DataFrame:
+    if "business_date" in rows and not rows["business_date"].has_nulls():
+        return rows
+    if day is None:
+        raise _no_date()
+    own = [pl.col("business_date")] if "business_date" in rows else []
+    return rows.with_columns(business_date=pl.coalesce(*own, pl.lit(day)))
+
+
+def _no_date() -> Rejected:
+    remedy = "Put one business date in it, as YYYYMMDD or YYYY-MM-DD."
+    return Rejected(Problem("NO_DATE", "The file's name has no date, or two that differ.", remedy))
+
+
+def _whole_statements(batches: list[pl.DataFrame], faults: Faults, *, numbered: bool) -> Iterator[pl.DataFrame]:
+    # With a row unread, a statement would seem not to add up, which would only mislead.
+    if batches and not faults.count:
+        rows = pl.concat(batches, how="diagonal_relaxed")
+        rows = rows if numbered else number_statements(rows, faults)
+        if not faults.count:
+            check_roll(rows, faults)
+        yield rows
+
+
+def _finished(rows: pl.DataFrame, kind: str, name: str) -> pl.DataFrame:
+    real_ids = (pl.when(pl.col(id_).str.contains("[^0 ]")).then(id_) for id_ in _NONE_IF_ZEROS if id_ in rows)
+    contract = INPUTS[kind]
+    return contract.validate(contract.conform(rows.with_columns(*real_ids, file=pl.lit(name))))

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from recon_assets.formats.faults import quote
 from recon_schemas.problems import MAX_LISTED, Problem, Rejected
 from recon_schemas.tables.contract import Contract
 from recon_schemas.tables.inputs import ORIGIN
@@ -31,7 +32,7 @@ def conflicts(rows: pl.LazyFrame, contract: Contract) -> Rejected | None:
     problems = [
         Problem(
             "REPEATED_ID",
-            f"{id_!r} is also on line {first}, with other content.",
+            f"{quote(id_)} is also on line {first}, with other content.",
             "Give each row its own id, or remove the wrong row.",
             line,
             key[0],

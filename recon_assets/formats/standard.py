@@ -1,17 +1,28 @@
-"""The standard layout: what files call each column of a table, and rows written back in it."""
+"""Rows written back in the standard layout."""
 
 import polars as pl
 
-from recon_schemas.money import in_major_units
-from recon_schemas.tables.inputs import INPUTS, ORIGIN
-
-STANDARD = "standard/1"
+from recon_assets.formats.names import UNDATED
+from recon_schemas.money import major
+from recon_schemas.settings.layouts import file_columns
 
 
 def as_standard(frame: pl.DataFrame, kind: str) -> pl.DataFrame:
-    """A table's rows as text in major units, which read back as the same rows. A card's token stands for its number."""
-    origin = {column.name for column in ORIGIN}
-    shown = [pl.col(name) for name in INPUTS[kind].schema if name not in origin]
-    if kind in ("fbo", "network_totals"):
-        shown.append(pl.col("business_date").alias("date"))
-    return in_major_units(frame.select(shown)).cast(pl.String)
+    """A table's rows as text in major units, ready to be written as CSV. A card's token stands for its number."""
+    shown = []
+    for name, column in file_columns(kind).items():
+        value = pl.col(column.name)
+        if name == "card_number":
+            shown.append(pl.col("card_token"))
+        elif column.limit is not None:
+            shown.append(major(column.name))
+        elif column.dtype == pl.Date:
+            shown.append(pl.when(value != UNDATED).then(value.cast(pl.String)).alias(name))
+        else:
+            shown.append(inert(value.cast(pl.String)))
+    return frame.select(shown)
+
+
+def inert(text: pl.Expr) -> pl.Expr:
+    """Text that a spreadsheet will not run as a formula. The readers take the apostrophe off again."""
+    return text.str.replace(r"^(?:[=@]|[+-].*[^0-9.])", "'${0}")

@@ -1,7 +1,249 @@
 """How one partner's files of one kind differ from the standard layout."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import date
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
+
 from recon_schemas.settings.base import Section
+
+if TYPE_CHECKING:
+    from recon_schemas.tables.contract import Column
+
+Place = Annotated[str, Field(min_length=1)] | PositiveInt | tuple[PositiveInt, PositiveInt]
+"""A column's name; a field's number; or the first and last position in a fixed-width record. All count from 1."""
+Decimals = Annotated[int, Field(ge=0, le=12)] | Literal["currency"]
+
+_AMOUNT_SETTINGS = {"plus", "minus", "negate", "sign", "implied_decimals", "overpunch"}
+
+
+class Sign(Section):
+    """A debit/credit column, for amounts that carry no sign."""
+
+    place: Place = Field(alias="from")
+    """Where the mark is."""
+    negative: tuple[str, ...] = ("D", "DR", "DB", "debit", "-")
+    """The marks of money that leaves the customer or the FBO account."""
+    positive: tuple[str, ...] = ("C", "CR", "credit", "+")
+    """The marks of money that comes in."""
+
+    @model_validator(mode="after")
+    def _marks_differ(self) -> Self:
+        if {mark.lower() for mark in self.negative} & {mark.lower() for mark in self.positive}:
+            raise ValueError("a mark is both negative and positive")
+        return self
+
+
+class Source(Section):
+    """Where one standard column comes from. A bare place stands for `{ from = place }`."""
+
+    place: Place | None = Field(None, alias="from")
+    """A column's name, a field's number, or `[first, last]` positions."""
+    value: str | None = None
+    """The value of every row, in place of `from`."""
+    map: dict[str, str] | None = None
+    """The sender's words and ours. Letter case is ignored. A word that is not listed rejects the file."""
+    optional: bool = False
+    """Whether a file may lack this column."""
+    date_format: str | None = None
+    """For a date: overrides the layout's."""
+    implied_decimals: Decimals | None = None
+    """For an amount: overrides the layout's."""
+    plus: tuple[Place, ...] = ()
+    """For an amount: further places to add."""
+    minus: tuple[Place, ...] = ()
+    """For an amount: places to subtract, such as a column of unsigned debits."""
+    negate: bool = False
+    """For an amount: the sender signs it the other way round."""
+    sign: Sign | None = None
+    """For an amount: its debit/credit column."""
+    overpunch: bool = False
+    """For an amount: the last digit carries the sign, as in `000123}`."""
+    card_numbers: bool | None = None
+    """For an id: true turns card numbers in it into tokens; false says that it only looks like card numbers."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.place is None) == (self.value is None):
+            raise ValueError("give either `from` or `value`")
+        return self
+
+    @property
+    def places(self) -> list[Place]:
+        given = [self.place, *self.plus, *self.minus, self.sign.place if self.sign else None]
+        return [place for place in given if place is not None]
+
+
+class Skip(Section):
+    """Rows that are not postings, such as authorisations. They still count in control totals."""
+
+    place: Place = Field(alias="from")
+    """The column that tells."""
+    values: tuple[str, ...] = Field(min_length=1)
+    """Its values on rows to leave out. Letter case is ignored."""
+
+
+class ControlRecord(Section):
+    """A file's first or last record. Totals are of the kind's main amount, scaled and signed as the file writes it."""
+
+    starts_with: str = Field(min_length=1)
+    """How the record begins."""
+    date: Place | None = None
+    """Where it has the business date, which must be the one in the file's name."""
+    count: Place | None = None
+    """Where it has the number of rows."""
+    count_includes_controls: bool = False
+    """Whether that number includes the header and trailer records."""
+    net: Place | None = None
+    """Where it has the sum of the amounts."""
+    gross: Place | None = None
+    """Where it has their sum without signs."""
+    debits: Place | None = None
+    """Where it has the sum of the negative ones."""
+    credits: Place | None = None
+    """Where it has the sum of the positive ones."""
+
+    @property
+    def totals(self) -> dict[str, Place]:
+        return {name: place for name in ("net", "gross", "debits", "credits") if (place := getattr(self, name))}
+
+    @property
+    def places(self) -> list[Place]:
+        return [place for place in (self.date, self.count, *self.totals.values()) if place]
+
+
+def _spelled_out(source: object) -> object:
+    return {"from": source} if isinstance(source, str | int | list | tuple) else source
 
 
 class Layout(Section):
     """How one partner's files of one kind differ from the standard layout."""
+
+    name: str = Field("custom", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
+    """Recorded on each row with the version, as in `custom/1`."""
+    version: PositiveInt = 1
+    """Raise it when the sender changes the file."""
+    applies_from: date = date.min
+    """The first business date of this version; from the start if not set."""
+    files: str | None = None
+    """A glob on the file's name, for a kind that has several senders. Letter case is ignored."""
+    encoding: str | None = None
+    """A Python codec, such as `cp037` for EBCDIC. Unicode and Windows-1252 need none."""
+    separator: str | None = Field(None, pattern=r"^[\t\x1c-\x1f !#-/:-@\[-`{-~]$")
+    """Between fields. A comma, semicolon, tab or pipe needs none."""
+    quoted: bool = True
+    """Whether double quotes enclose fields. If false they are ordinary text."""
+    field_count: int | None = Field(None, ge=1, le=2000)
+    """For delimited text with no column names: the fields in each row. Places are then field numbers."""
+    record_length: int | None = Field(None, ge=1, le=100_000)
+    """For fixed-width text: the characters in each record. Places are then `[first, last]`."""
+    trimmed: bool = False
+    """For fixed-width text: records may have lost their trailing blanks."""
+    rows_start_with: str = ""
+    """For fixed-width text: how each record between the header and the trailer begins."""
+    sheet: str | None = None
+    """For a workbook: the sheet to read. Needed only if several have the columns."""
+    date_format: str | None = None
+    """A strftime pattern, such as `%d/%m/%Y`. ISO dates are read whatever it says."""
+    decimal_mark: Literal[".", ","] | None = None
+    """Needed only if the amounts do not show it."""
+    implied_decimals: Decimals | None = None
+    """Amounts have no decimal mark and this many decimals; `"currency"` for minor units."""
+    columns: dict[str, Annotated[Source, BeforeValidator(_spelled_out)]] = Field(default_factory=dict)
+    """Per standard column, where it comes from. The others are looked for under their standard names."""
+    skip: tuple[Skip, ...] = ()
+    header: ControlRecord | None = None
+    trailer: ControlRecord | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}/{self.version}"
+
+    @property
+    def controls(self) -> dict[str, ControlRecord]:
+        return {role: record for role, record in (("header", self.header), ("trailer", self.trailer)) if record}
+
+    @property
+    def has_names(self) -> bool:
+        return not (self.field_count or self.record_length)
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_a_text_codec(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("not a text encoding that Python knows") from None
+        return encoding
+
+    @model_validator(mode="after")
+    def _places_fit_the_format(self) -> Self:
+        if self.field_count and self.record_length:
+            raise ValueError("field_count is for delimited text and record_length for fixed-width; give one")
+        if not self.record_length and (self.trimmed or self.rows_start_with):
+            raise ValueError("trimmed and rows_start_with need record_length")
+        in_rows = [place for source in self.columns.values() for place in source.places] + [s.place for s in self.skip]
+        in_controls = [place for record in self.controls.values() for place in record.places]
+        if self.record_length:
+            if not all(isinstance(p, tuple) and p[0] <= p[1] <= self.record_length for p in in_rows + in_controls):
+                raise ValueError("each place must be [first, last], within record_length")
+        elif any(isinstance(place, tuple) for place in in_rows + in_controls):
+            raise ValueError("a place like [first, last] needs record_length")
+        elif self.field_count:
+            if not all(isinstance(place, int) and place <= self.field_count for place in in_rows):
+                raise ValueError("each place must be a field number, within field_count")
+        elif any(isinstance(place, int) for place in in_rows):
+            raise ValueError("a field number needs field_count")
+        return self
+
+
+def check_layouts(layouts: Mapping[str, tuple[Layout, ...]]) -> None:
+    """Raises ValueError if a program's layouts do not fit their kinds, or each other."""
+    for kind, versions in layouts.items():
+        if len({layout.label for layout in versions}) < len(versions):
+            raise ValueError(f"two {kind} layouts have the same name and version")
+        if len({(layout.files, layout.applies_from) for layout in versions}) < len(versions):
+            raise ValueError(f"two {kind} layouts apply to the same files from the same date")
+        for layout in versions:
+            _check_columns(kind, layout)
+
+
+def _check_columns(kind: str, layout: Layout) -> None:
+    # Here, so that settings without layouts load without Polars.
+    import polars as pl
+
+    columns, where = file_columns(kind), f"{kind} layout {layout.label}"
+    for name, source in layout.columns.items():
+        if name not in columns:
+            raise ValueError(f"{where}: {name} is not a column of this kind, which has {', '.join(columns)}")
+        if columns[name].limit is None and (stray := source.model_fields_set & _AMOUNT_SETTINGS):
+            raise ValueError(f"{where}: {name} is not an amount, so it cannot have {min(stray)}")
+        if columns[name].dtype != pl.Date and source.date_format:
+            raise ValueError(f"{where}: {name} is not a date, so it cannot have date_format")
+    lacking = [name for name, column in columns.items() if column.required and name not in layout.columns]
+    if lacking and not layout.has_names:
+        raise ValueError(f"{where}: no place is given for {', '.join(lacking)}")
+    if any(record.totals for record in layout.controls.values()) and not {"amount", "balance"} & set(columns):
+        raise ValueError(f"{where}: this kind has no amounts to total")
+
+
+@cache
+def file_columns(kind: str) -> dict[str, Column]:
+    """The columns of a kind's standard layout, by the names that files give them."""
+    import polars as pl
+
+    from recon_schemas.tables.contract import Column
+    from recon_schemas.tables.inputs import INPUTS, ORIGIN
+
+    columns = {column.name.removesuffix("_minor"): column for column in INPUTS[kind].columns if column not in ORIGIN}
+    if columns.pop("card_token", None):
+        columns["card_number"] = Column("card_number", "The full number, which becomes a token as it is read.")
+    if "statement" in columns:
+        columns["statement"] = Column("statement", "Tells apart two statements of one account, currency and date.")
+    if kind in ("fbo", "network_totals"):
+        columns["date"] = Column("business_date", "The row's day, if not the one in the file's name.", pl.Date)
+    return columns

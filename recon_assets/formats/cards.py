@@ -1,0 +1,160 @@
+"""Keeps card numbers out of every table: by a token where the value is matched on, by a mask in free text."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import polars as pl
+
+from recon_assets.formats.faults import Faults
+from recon_schemas.problems import Problem
+
+_FREE_TEXT = ("description", "type")
+_REFERENCES = ("reference", "settlement_group_id", "entry_id", "card_id", "arn", "network_txn_id", "auth_code")
+_IDS = ("transaction_id", "record_id", "item_id", "balance_id", "account_id", "entity_id")
+
+_GAP = "[\\s.\\-_\u2010-\u2015]"
+_RUN = f"[0-9](?:{_GAP}{{0,3}}[0-9]){{12,}}"
+_ANY_CARD = "[2-6][0-9]{12,18}"
+# One number in ten passes the Luhn test, so a value that is matched on must also fit a network's ranges and lengths.
+_LIKELY_CARD = "(?:4[0-9]|5[0-8]|2[2-7]|35|6[0-9])[0-9]{14}|3[47][0-9]{13}|(?:4[0-9]|6[0-9])[0-9]{17}"
+_ENOUGH_TO_TELL = 5
+"""That many numbers all pass the Luhn test by chance once in 100,000 files."""
+_MAX_REMEMBERED = 1_000_000
+# Tokens are spelled without digits, so that nothing takes a part of one for a card number.
+_DIGITS, _LETTERS = "0123456789", "ghijklmnop"
+_NO_DIGITS = str.maketrans(_DIGITS, _LETTERS)
+_DOUBLED = str.maketrans("0123456789", "0246813579")
+
+
+def passes_luhn(digits: str) -> bool:
+    return sum(map(int, digits[::-2] + digits[-2::-2].translate(_DOUBLED))) % 10 == 0
+
+
+def _pass_luhn(digits: pl.Series) -> pl.Series:
+    """The same test for a whole column, two digits at a time. Null for text that is not up to 19 digits."""
+    number = pl.first().cast(pl.UInt64, strict=False)
+    worth = pl.lit(pl.Series([int(str(pair // 10).translate(_DOUBLED)) + pair % 10 for pair in range(100)]))
+    pairs = (worth.gather(pl.first() // pl.lit(100**place, pl.UInt64) % 100) for place in range(10))
+    return digits.to_frame().select(number).select(pl.sum_horizontal(pairs, ignore_nulls=False) % 10 == 0).to_series()
+
+
+def _hide(text: str, card: str, stand_in: Callable[[str], str]) -> str:
+    """Replaces each card number, be it in one piece or in groups, even with other numbers beside it."""
+
+    def within(run: re.Match[str]) -> str:
+        pieces = re.split("([0-9]+)", run[0])  # Gaps at even places, groups of digits at odd ones.
+        hidden: dict[int, str] = {}
+        for first in range(1, len(pieces), 2):
+            digits = ""
+            for last in range(first, min(first + 10, len(pieces)), 2):
+                digits += pieces[last]
+                if re.fullmatch(card, digits) and passes_luhn(digits):
+                    hidden |= dict.fromkeys(range(first, last + 1), "") | {last: stand_in(digits)}
+                    break
+                if len(pieces[last]) < 4:  # Only a card's last group is shorter; this spares dates and times.
+                    break
+        return "".join(hidden.get(place, piece) for place, piece in enumerate(pieces))
+
+    return re.sub(_RUN, within, text)
+
+
+def mask(text: str) -> str:
+    """Free text with each card number cut down to its last four digits."""
+    return _hide(text, _ANY_CARD, lambda number: number[-4:].rjust(len(number), "*"))
+
+
+def _suspects(values: pl.Series, card: str) -> pl.Series:
+    """The distinct values that may hold a card number. Polars clears most, so that few need looking at one by one."""
+    texts = values.filter(values.str.contains(_RUN)).unique()
+    runs = pl.DataFrame({"text": texts, "run": texts.str.extract_all(_RUN)}).explode("run")
+    runs = runs.filter(pl.col("run").str.contains(f"[^0-9]|^(?:{card})$"))
+    return runs["text"].filter(_pass_luhn(runs["run"]).fill_null(True)).unique()
+
+
+def _may_hold_card(name: str) -> pl.Expr:
+    """A cheap test of a whole column, which clears nearly every file."""
+    value = pl.col(name)
+    if name in ("arn", "network_txn_id", "auth_code"):
+        # A network's transaction id has 15 digits and an ARN 23, whatever the Luhn test says.
+        return value.str.len_bytes().is_between(16, 19).any()
+    return value.str.contains("^[2-6][0-9 -]{12,22}$" if name in _IDS else _RUN).any()
+
+
+class CardGuard:
+    """Protects the rows of one file."""
+
+    def __init__(self, key: Callable[[], bytes], faults: Faults, declared: Mapping[str, bool]) -> None:
+        """`declared` says of id columns whether they hold card numbers, where a layout knows."""
+        self._key, self._faults, self._declared = key, faults, declared
+        self._known = pl.DataFrame(schema={"number": pl.String, "token": pl.String})
+
+    def protect(self, rows: pl.DataFrame) -> pl.DataFrame:
+        names = [name for name in (*_FREE_TEXT, *_REFERENCES, *_IDS) if name in rows]
+        names = [name for name in names if self._declared.get(name) is not False]
+        for name, suspect in rows.select(map(_may_hold_card, names)).to_dict().items():
+            if suspect.item():
+                rows = rows.with_columns(self._protected(rows[name], rows["line"]))
+        if "card_number" in rows:
+            rows = rows.with_columns(card_token=self.tokens(rows["card_number"])).drop("card_number")
+        return rows
+
+    def tokens(self, numbers: pl.Series) -> pl.Series:
+        """The token of each number; null where there is none, or it is all zeros."""
+        new = numbers.unique().to_frame("number").filter(pl.col("number").str.contains("[1-9]"))
+        new = new.join(self._known, on="number", how="anti")
+        known = self._known.vstack(new.with_columns(token=self._sign(new["number"].cast(pl.Binary).to_list())))
+        self._known = known.head(_MAX_REMEMBERED)
+        return numbers.to_frame("number").join(known, on="number", how="left", maintain_order="left")["token"]
+
+    def _protected(self, values: pl.Series, lines: pl.Series) -> pl.Series:
+        if values.name in _FREE_TEXT:
+            return values.replace({text: mask(text) for text in _suspects(values, _ANY_CARD)})
+        digits = values.str.replace_all(_GAP, "")
+        if values.name == "card_id" or self._declared.get(values.name):
+            is_card = (digits.str.contains(f"^{_ANY_CARD}$") & _pass_luhn(digits)).fill_null(False)
+            values = self.tokens(digits.set(~is_card, None)).fill_null(values).alias(values.name)
+        elif values.name in _IDS:
+            self._refuse_cards(digits, lines)
+            return values
+        card = _LIKELY_CARD if values.name != "network_txn_id" else "[2-6][0-9]{15}"
+        return values.replace({text: _hide(text, card, self._stand_in) for text in _suspects(values, card)})
+
+    def _refuse_cards(self, ids: pl.Series, lines: pl.Series) -> None:
+        """An id must stay as its sender knows it, so it is judged by its column: numeric ids mostly fail the test."""
+        is_card = ids.str.contains(f"^(?:{_LIKELY_CARD})$") & _pass_luhn(ids)
+        numeric = ids.str.contains("^[0-9]{13,19}$")
+        cards = ids.filter(is_card).n_unique()
+        chance_ruled_out = cards >= _ENOUGH_TO_TELL or cards < (~numeric).sum()
+        if chance_ruled_out and cards > 0.9 * ids.filter(numeric).n_unique():
+            remedy = "Have another id sent, or set `card_numbers` on this column in a layout."
+            problem = Problem("CARD_NUMBER", "This id is a card number.", remedy, column=ids.name)
+            self._faults.flag(is_card, lines, ids, problem)
+
+    def _stand_in(self, number: str) -> str:
+        """Equal for equal numbers, so references still match; with the ends kept, so globs and people still can."""
+        return f"{number[:6]}~{self._digests([number.encode()])[0][:8].hex().translate(_NO_DIGITS)}~{number[-4:]}"
+
+    def _sign(self, numbers: list[bytes]) -> pl.Series:
+        digests = pl.Series(self._digests(numbers), dtype=pl.Binary).bin.head(16).bin.encode("hex")
+        return "tok_" + digests.str.replace_many(list(_DIGITS), list(_LETTERS))
+
+    def _digests(self, numbers: list[bytes]) -> list[bytes]:
+        """HMAC-SHA256. Hashing the key once, as RFC 2104 suggests, makes it over twice as fast as `hmac.digest`."""
+        if not numbers:
+            return []
+        keyed_inner, keyed_outer = (state.copy for state in self._keyed)
+        digests = []
+        for number in numbers:
+            inner, outer = keyed_inner(), keyed_outer()
+            inner.update(number)
+            outer.update(inner.digest())
+            digests.append(outer.digest())
+        return digests
+
+    @cached_property
+    def _keyed(self) -> list["hashlib._Hash"]:
+        key = self._key()
+        block = (hashlib.sha256(key).digest() if len(key) > 64 else key).ljust(64, b"\0")
+        return [hashlib.sha256(bytes(byte ^ pad for byte in block)) for pad in (0x36, 0x5C)]

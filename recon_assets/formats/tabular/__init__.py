@@ -1,0 +1,62 @@
+"""Files that are tables: each format gives cells of text, and one typing step turns cells into rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from recon_assets.formats import limits
+from recon_assets.formats.packing import ZIP, head_of
+from recon_assets.formats.tabular import delimited, fixed_width, json_lines, parquet, workbook
+from recon_assets.formats.tabular.controls import Controls
+from recon_assets.formats.tabular.lines import encoding_of, read_blocks
+from recon_assets.formats.tabular.plan import Plan
+from recon_assets.formats.tabular.rows import RowTyper
+from recon_schemas.problems import Problem, Rejected
+
+_NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"%PDF": "a PDF",
+    b"-----BEGIN PGP": "encrypted",
+}
+
+
+def read_table(path: Path, plan: Plan) -> Iterator[pl.DataFrame]:
+    """Typed batches. Problems with single rows go to `plan.faults`, and reading goes on so that all are counted."""
+    typer = RowTyper(plan)
+    controls = Controls(plan, typer)
+    for cells in _batches(_cells(path, plan, controls)):
+        controls.tally(cells)
+        yield typer.typed(cells)
+    if not plan.faults.count:
+        controls.check()
+
+
+def _cells(path: Path, plan: Plan, controls: Controls) -> Iterator[tuple[pl.DataFrame, int]]:
+    head, layout = head_of(path), plan.layout
+    for mark, what in _NOT_READ.items():
+        if head.startswith(mark):
+            raise Rejected(Problem("UNSUPPORTED", f"The file is {what}.", "Have it sent as plain CSV or .xlsx."))
+    if layout.record_length:
+        return fixed_width.read_cells(read_blocks(path, layout), plan, controls)
+    if head.startswith(ZIP):
+        return delimited.read_cells(workbook.as_text(path, plan), plan, controls, separator=",")
+    if head.startswith(b"PAR1") and b"\0" in head:
+        return parquet.read_cells(path, plan)
+    if layout.has_names and head.decode(encoding_of(head, layout), "replace").lstrip().startswith(("{", "[{", "[\n")):
+        return json_lines.read_cells(read_blocks(path, layout), plan, controls)
+    return delimited.read_cells(read_blocks(path, layout), plan, controls, layout.separator)
+
+
+def _batches(pieces: Iterator[tuple[pl.DataFrame, int]]) -> Iterator[pl.DataFrame]:
+    """Joins pieces, each with the size of its input, into batches."""
+    held: list[pl.DataFrame] = []
+    size = 0
+    for cells, piece_size in pieces:
+        held += [cells] if cells.height else []
+        size += piece_size
+        if held and size >= limits.BATCH_BYTES:
+            batch, held, size = pl.concat(held, how="diagonal"), [], 0
+            yield batch
+    if held:
+        yield pl.concat(held, how="diagonal")

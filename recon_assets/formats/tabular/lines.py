@@ -1,0 +1,114 @@
+"""A text file as blocks of whole lines in UTF-8, however it was encoded and its lines were ended."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from recon_assets.formats import limits
+from recon_assets.formats.packing import head_of
+from recon_schemas.problems import Problem, Rejected
+from recon_schemas.settings.layouts import Layout
+
+BLOCK_BYTES = 4 * limits.MIB
+
+# Text that is not UTF-8 is what Windows saved.
+codecs.register_error("windows", lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[attr-defined]
+
+
+class Block(NamedTuple):
+    line: int
+    """The number of its first line in the file."""
+    text: bytes
+    """Each line ends in a line feed."""
+
+    def lines(self) -> list[str]:
+        return self.text.decode().split("\n")[:-1]
+
+    def after(self, lines: int) -> "Block":
+        return Block(self.line + lines, self.text.split(b"\n", lines)[-1])
+
+
+def encoding_of(head: bytes, layout: Layout) -> str:
+    return layout.encoding or json.detect_encoding(head)
+
+
+def read_blocks(path: Path, layout: Layout) -> Iterator[Block]:
+    head = head_of(path)
+    encoding = encoding_of(head, layout)
+    with path.open("rb") as file:
+        chunks = iter(partial(file.read, BLOCK_BYTES), b"")
+        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8") and not layout.record_length
+        line = 1
+        for text in _whole_lines(chunks if is_utf8 else _recoded(chunks, encoding, layout.record_length)):
+            _check_line_lengths(text, line)
+            text = text.removeprefix(codecs.BOM_UTF8) if line == 1 else text
+            yield Block(line, text if text.isascii() else _mended(text))
+            line += text.count(b"\n")
+
+
+def _mended(text: bytes) -> bytes:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return text.decode("utf-8", "windows").encode()
+    return text
+
+
+def _recoded(chunks: Iterator[bytes], encoding: str, record_length: int | None) -> Iterator[bytes]:
+    texts = codecs.iterdecode(chunks, encoding, "windows" if encoding.startswith("utf-8") else "strict")
+    try:
+        if "A".encode(encoding) == b"\xc1":  # EBCDIC ends lines with a character of its own.
+            texts = (text.replace("\x85", "\n") for text in texts)
+        yield from map(str.encode, _records(texts, record_length) if record_length else texts)
+    except UnicodeError:
+        remedy = "Have it sent again, or set the right `encoding` in a layout."
+        raise Rejected(Problem("UNREADABLE", f"The file is not whole text in {encoding}.", remedy)) from None
+
+
+def _records(texts: Iterator[str], length: int) -> Iterator[str]:
+    """Puts each record on a line, if they come back to back."""
+    first = next(texts, "")
+    if "\n" in first[: 2 * length] or "\r" in first[: 2 * length]:
+        yield from chain([first], texts)
+        return
+    rest = ""
+    for text in chain([first], texts):
+        # Packed fields that the layout does not read may hold any byte.
+        text = rest + text.replace("\n", " ").replace("\r", " ")
+        whole = len(text) - len(text) % length
+        yield "\n".join([*(text[start : start + length] for start in range(0, whole, length)), ""])
+        rest = text[whole:]
+    yield rest
+
+
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        # A carriage return at the very end may be the first half of a line end.
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+        if end:
+            yield _line_feeds(b"".join([rest, memoryview(chunk)[:end]]))
+            rest = chunk[end:]
+        else:
+            rest += chunk
+        if len(rest) > limits.MAX_LINE_BYTES + BLOCK_BYTES:
+            break  # What is left holds a line that is too long, and is refused as such.
+    if rest := rest.rstrip(b"\x1a"):  # The end-of-file mark of DOS.
+        yield _line_feeds(rest + b"\n")
+
+
+def _line_feeds(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _check_line_lengths(text: bytes, line: int) -> None:
+    start = 0
+    while len(text) - start > limits.MAX_LINE_BYTES:
+        end = text.rfind(b"\n", start, start + limits.MAX_LINE_BYTES + 1)
+        if end < 0:
+            raise limits.exceeded("A line", "1 MiB", line + text.count(b"\n", 0, start))
+        start = end + 1

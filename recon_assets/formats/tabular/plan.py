@@ -1,0 +1,92 @@
+"""Which layout reads a file, and which of the file's columns it takes."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import date
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache
+
+from recon_assets.formats import limits
+from recon_assets.formats.faults import Faults
+from recon_schemas.problems import Problem, Rejected
+from recon_schemas.settings.layouts import Layout, Place, Source, file_columns
+
+
+@cache
+def _standard() -> Layout:
+    return Layout(name="standard")
+
+
+@cache
+def _under_its_own_name(name: str) -> Source:
+    return Source.model_validate({"from": name, "optional": True})
+
+
+def choose_layout(layouts: Sequence[Layout], name: str, day: date | None) -> Layout:
+    """The newest version in force on the day. A layout that names the file comes before one for all files."""
+    base = name.rpartition("/")[2].lower()
+    in_force = [
+        layout
+        for layout in layouts
+        if layout.applies_from <= (day or date.max) and fnmatchcase(base, (layout.files or "*").lower())
+    ]
+    return max(in_force, key=lambda layout: (bool(layout.files), layout.applies_from), default=_standard())
+
+
+@lru_cache(maxsize=4096)
+def key(place: Place) -> str:
+    """What a frame of cells calls a place. `Transaction Id` and `transaction_id` have the same key."""
+    if not isinstance(place, str):
+        return f"at {place}"
+    return "named " + re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", place).casefold())
+
+
+class Plan:
+    """What to take from one file, and where its problems go."""
+
+    def __init__(self, kind: str, layout: Layout, day: date | None, faults: Faults) -> None:
+        self.kind, self.layout, self.day, self.faults = kind, layout, day, faults
+        self.columns = file_columns(kind)
+        by_name = {name: _under_its_own_name(name) for name in self.columns if layout.has_names}
+        self.sources = by_name | layout.columns
+        self.needed: list[Place] = [skip.place for skip in layout.skip]
+        for name, source in self.sources.items():
+            if self.columns[name].required or not source.optional:
+                self.needed += source.places
+        places = [*self.needed, *(place for source in self.sources.values() for place in source.places)]
+        self.places = {key(place): place for place in places}
+        self.separator = ","
+        """What parts the fields, once a reader has found out. It hints at the decimal mark."""
+
+    def recognised(self, names: Sequence[str]) -> int:
+        """How many of the needed columns these names have."""
+        return len({key(name) for name in names} & {key(place) for place in self.needed})
+
+    def is_header(self, names: Sequence[str]) -> bool:
+        return self.recognised(names) == len({key(place) for place in self.needed})
+
+    def locate(self, names: Sequence[str], line: int | None) -> dict[str, int]:
+        """Where each wanted column is among a file's column names."""
+        if len(names) > limits.MAX_COLUMNS:
+            raise limits.exceeded("The number of columns", f"{limits.MAX_COLUMNS:,}", line)
+        keys = [key(name) for name in names]
+        problems = [self._lacking(str(place), line) for place in dict.fromkeys(self.needed) if key(place) not in keys]
+        problems += [
+            Problem("AMBIGUOUS", "Two columns have this name.", "Remove or rename one.", line, str(place))
+            for wanted, place in self.places.items()
+            if keys.count(wanted) > 1
+        ]
+        if problems:
+            raise Rejected(*problems)
+        return {wanted: keys.index(wanted) for wanted in self.places if wanted in keys}
+
+    def _lacking(self, name: str, line: int | None) -> Problem:
+        if name in self.columns and name not in self.layout.columns:
+            remedy = f"Add it, or give its name in this file as `columns.{name}` in a layout."
+            return Problem("MISSING_COLUMN", f"A {self.kind} file needs this column.", remedy, line, name)
+        message = f"Layout {self.layout.label} reads this column, and the file lacks it."
+        return Problem("SHAPE_CHANGED", message, NEW_VERSION, line, name)
+
+
+NEW_VERSION = "If the sender changed the file, add a version of the layout that applies from this date."

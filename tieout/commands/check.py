@@ -1,0 +1,41 @@
+"""`tieout check`: how Tieout reads one file."""
+
+import secrets
+from pathlib import Path
+
+import click
+
+from tieout.commands.shared import FILE_TROUBLE, open_home, say
+
+KINDS = (
+    "transactions", "balances", "network", "fbo", "network_totals", "opening_items", "entities", "accounts", "cards",
+)  # fmt: skip
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(KINDS), metavar="KIND")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--program", help="Use this program's layouts and the home's card key.")
+def check(kind: str, file: Path, program: str | None) -> None:
+    """Print a file's rows in the standard layout, or its problems.
+
+    KIND is transactions, balances, network, fbo, network_totals, opening_items, entities, accounts or cards. Needs no
+    home, and takes nothing in. A file with problems prints no rows and gives exit status 3.
+    """
+    from recon_assets.formats.inspection import standard_csv
+    from recon_assets.formats.options import ReadOptions
+    from recon_schemas.problems import Rejected
+
+    name = click.format_filename(file.name)
+    options = ReadOptions(name, lambda: secrets.token_bytes(32))
+    if program:
+        home = open_home()
+        settings = home.settings.program(program)
+        layouts = next((versions for of, versions in settings.layouts.items() if of == kind), ())
+        options = ReadOptions(name, lambda: home.key("card"), layouts, settings.networks)
+    try:
+        for piece in standard_csv(file, kind, options):
+            click.echo(piece.encode(), nl=False)
+    except Rejected as rejected:
+        say(rejected.describe(name))
+        raise SystemExit(FILE_TROUBLE) from None
