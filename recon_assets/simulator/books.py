@@ -25,8 +25,8 @@ _is_posting, _counts = pl.col("side") == "ledger", pl.col("repeat").is_null()
 
 
 class Books:
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
+    def __init__(self, scenario: Scenario, pairs_from: date) -> None:
+        self.scenario, self._pairs_from = scenario, pairs_from
         self.script = script = Script(scenario)
         self.answers = Answers(scenario)
         self._rows: dict[date, list[pl.DataFrame]] = defaultdict(lambda: [pl.DataFrame(schema=ROW)])
@@ -77,7 +77,7 @@ class Books:
         for (day,), part in rows.partition_by("day", as_dict=True).items():
             if day <= self.scenario.last:
                 self._rows[day].append(part)
-        matched = pl.col("pair").is_not_null() & (pl.col("matched_on") <= self.scenario.last) & _counts
+        matched = pl.col("matched_on").is_between(self._pairs_from, self.scenario.last) & _counts
         matched &= pl.lit(self.scenario.network_files != "totals")
         self.answers.matched.append(rows.select("pair", "twin", "matched_on", "side", "id", "repeat").filter(matched))
 

@@ -5,6 +5,7 @@ whether the sender makes the mistake. Where a break can resolve itself, a second
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 
 from recon_assets.simulator.business_days import DAY, NEVER, business_day_after
@@ -197,15 +198,15 @@ def fbo_shortfall(script: Script, wrong: bool) -> None:
 def duplicate_id(script: Script, wrong: bool) -> None:
     day = script.early_day()
     resent, reused = _settled(script, day - DAY), _settled(script, day - DAY)
+    other: Row = script.purchase(day) | {"id": reused["id"], "repeat": True}
+    network_too = script.scenario.resent_records and script.scenario.network_files != "totals"
     # A row that is sent again unchanged is no fault.
-    script.rows += [row | {"day": day, "repeat": True} for row in script.rows[-4:] if row["pair"] == resent["pair"]]
-    other = script.purchase(day) | {"id": reused["id"], "repeat": True}
+    originals = [row for row in script.rows if row.get("pair") == resent["pair"]]
+    script.rows += [row | {"day": day, "repeat": True} for row in originals if network_too or row["side"] == "ledger"]
     if wrong:
-        for send in (script.post, script.clear)[: 1 if script.scenario.network_files == "totals" else 2]:
-            found = Outstanding(
-                other["currency"], other["amount"], day, NEVER, day, "DUPLICATE_ID", send(other, day), False
-            )
-            script.outstanding.append(found)
+        for subject in [script.post(other, day)] + ([script.clear(other, day)] if network_too else []):
+            found = Outstanding(other["currency"], other["amount"], day, NEVER, day, "DUPLICATE_ID", subject)
+            script.outstanding.append(replace(found, in_proof=False))
 
 
 def _file_fault(code: str, days_before_last: int) -> Callable[[Script, bool], None]:

@@ -1,6 +1,7 @@
 """Puts a scenario into a home: its settings, and its files in `landing/`."""
 
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 
 from recon_assets.simulator.answers import Answers, Finding
@@ -11,12 +12,18 @@ from recon_assets.simulator.scenario import Scenario
 from recon_assets.simulator.writers.base import Writer
 
 
-def simulate(home: Path, scenario: Scenario, writers: Mapping[str, Writer] | None = None) -> Answers:
-    """Adds the program to the home. `writers` names the kinds that are not to be in the standard layout."""
+def simulate(
+    home: Path, scenario: Scenario, writers: Mapping[str, Writer] | None = None, pairs_from: date | None = None
+) -> Answers:
+    """Adds the program to the home.
+
+    `writers` names the kinds that are not to be in the standard layout. To save memory, the answers can leave out the
+    pairs that are matched before `pairs_from`.
+    """
     writers = writers or {}
     landing = home / "landing" / scenario.program
     landing.mkdir(parents=True)
-    books = Books(scenario)
+    books = Books(scenario, pairs_from or scenario.start)
     file_breaks = {}
     for report in books.play():
         writer = writers.get(report.kind, Writer())
@@ -37,7 +44,8 @@ def simulate(home: Path, scenario: Scenario, writers: Mapping[str, Writer] | Non
         standing.update({finding: None for finding, since in file_breaks.items() if since <= day})
     with (home / "tieout.toml").open("a", encoding="utf-8") as settings:
         settings.write(_settings(scenario, books.script.opening_funds))
-        settings.writelines(writer.settings(scenario, kind) for kind, writer in writers.items())
+        needed = dict.fromkeys(line for kind, writer in writers.items() for line in writer.settings(scenario, kind))
+        settings.writelines(f"{line}\n" for line in sorted(needed, key=lambda line: line.startswith("[")))
         settings.write("\n")
     return answers
 

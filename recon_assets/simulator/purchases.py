@@ -69,8 +69,8 @@ def _stories(scenario: Scenario, days: list[date]) -> pl.LazyFrame:
         .otherwise(pick([plot for plot, share in _PLOTS.items() for _ in range(share)], chance("plot"), _PLOT))
     )
     fare, identical = _plot.is_in(["fares", "identical"]), _plot == "identical"
-    price = pl.when(identical).then(199).when(fare).then(200 + chance("fare", 20) * 5)
-    price = price.otherwise(300 + chance("price") * chance("quantity", 120) + chance("cents"))
+    basket = 300 + chance("price") * chance("quantity", 120) + chance("cents")
+    price = pl.when(identical).then(199).when(fare).then(200 + chance("fare", 20) * 5).otherwise(basket)
     split = _plot.is_in(["split_clearing", "split_posting"])
     evidence = pl.when(fare).then(0).when(split).then(2).when(_plot.is_in(["lookalikes", "stray"])).then(3)
     return (

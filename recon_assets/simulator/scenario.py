@@ -42,6 +42,8 @@ class Scenario:
     """Leaving a code out changes only the rows that were wrong, which is how to get corrected files."""
     reference_data: bool = False
     """Whether to send `entities`, `accounts` and `cards`."""
+    resent_records: bool = True
+    """Whether the network ever uses a record id again, which it cannot in a format that has none."""
     unmatched: int = 0
     """How many of the last day's card items have no partner."""
     identical: int = 0

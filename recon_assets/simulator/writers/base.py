@@ -1,6 +1,12 @@
-"""What every writer does, and the standard layout."""
+"""What every writer does, the standard layout, and ways to wrap a writer."""
 
+import gzip
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+import polars as pl
 
 from recon_assets.simulator.reports import Report
 from recon_assets.simulator.scenario import Scenario
@@ -14,6 +20,50 @@ class Writer:
     def write(self, report: Report, path: Path) -> None:
         report.as_text().sink_csv(path)
 
-    def settings(self, scenario: Scenario, kind: str) -> str:
-        """The TOML tables that Tieout needs in order to read these files."""
-        return ""
+    def settings(self, scenario: Scenario, kind: str) -> list[str]:
+        """What Tieout needs in order to read these files: TOML keys of the program, or whole tables."""
+        return []
+
+
+class Gzipped(Writer):
+    packing = ".gz"
+
+    def __init__(self, inner: Writer) -> None:
+        self.inner, self.suffix = inner, inner.suffix + self.packing
+
+    def write(self, report: Report, path: Path) -> None:
+        plain = path.with_suffix("")
+        self.inner.write(report, plain)
+        self.pack(plain, path)
+        plain.unlink()
+
+    def pack(self, plain: Path, path: Path) -> None:
+        path.write_bytes(gzip.compress(plain.read_bytes(), mtime=0))
+
+    def settings(self, scenario: Scenario, kind: str) -> list[str]:
+        return self.inner.settings(scenario, kind)
+
+
+class Zipped(Gzipped):
+    packing = ".zip"
+
+    def pack(self, plain: Path, path: Path) -> None:
+        with ZipFile(path, "w") as archive:
+            archive.writestr(ZipInfo(plain.name), plain.read_bytes(), ZIP_DEFLATED)
+
+
+class ByNetwork(Writer):
+    """A file from each network, in its own format."""
+
+    suffix = ""
+
+    def __init__(self, writers: Mapping[str, Writer]) -> None:
+        self.writers = writers
+
+    def write(self, report: Report, path: Path) -> None:
+        for network in report.scenario.networks:
+            writer, rows = self.writers[network], report.rows.filter(pl.col("network") == network)
+            writer.write(replace(report, rows=rows), path.with_name(f"{network}_{path.name}{writer.suffix}"))
+
+    def settings(self, scenario: Scenario, kind: str) -> list[str]:
+        return [line for network in scenario.networks for line in self.writers[network].settings(scenario, kind)]

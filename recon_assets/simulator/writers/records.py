@@ -1,0 +1,62 @@
+"""Fields at fixed positions, and what the card networks' writers have in common."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from recon_assets.simulator.money import CURRENCIES
+from recon_assets.simulator.reports import Report
+from recon_assets.simulator.rows import card_number
+
+Field = str | tuple[pl.Expr, int]
+"""Constant text, or a column of text with its width."""
+
+
+def line(width: int, fields: Mapping[int, str]) -> str:
+    """One record. Positions count from 1, and what no field covers is blank."""
+    text = ""
+    for position, value in sorted(fields.items()):
+        text = text.ljust(position - 1) + value
+    return text.ljust(width)
+
+
+def lines(width: int, fields: Mapping[int, Field]) -> pl.Expr:
+    """The same, for every row of a frame."""
+    parts, filled = [], 0
+    for position, field in sorted(fields.items()):
+        value, length = (pl.lit(field), len(field)) if isinstance(field, str) else field
+        parts += [pl.lit(" " * (position - 1 - filled)), value.fill_null("").str.head(length).str.pad_end(length)]
+        filled = position - 1 + length
+    return pl.concat_str(*parts, pl.lit(" " * (width - filled)))
+
+
+def number(value: pl.Expr, width: int) -> Field:
+    return value.cast(pl.String).str.zfill(width), width
+
+
+def joined(texts: pl.Series) -> str:
+    return "".join(texts.to_list())
+
+
+def clearing_records(report: Report, network: str) -> pl.DataFrame:
+    """A network's rows as it knows them: by card number and numeric currency, in plain letters, with no record id."""
+    if report.scenario.resent_records:
+        raise ValueError("clearing files have no record ids to send again: set resent_records=False")
+    records = (
+        report.rows.with_columns(balance=pl.col("card_id").str.tail(8).cast(pl.Int32))
+        .with_columns(
+            pl.col("type", "network").cast(pl.String),
+            pl.col("description").str.replace_many(["É", "È"], ["E", "E"]),
+            card_number=card_number(report.scenario),
+            currency_number=_by_currency({code: currency.number for code, currency in CURRENCIES.items()}),
+            decimals=_by_currency({code: currency.decimals for code, currency in CURRENCIES.items()}),
+        )
+        .collect()
+    )
+    if (records["network"] != network).any():
+        raise ValueError(f"this format holds only {network} records: wrap its writer in ByNetwork")
+    return records
+
+
+def _by_currency(values: Mapping[str, object]) -> pl.Expr:
+    return pl.col("currency").cast(pl.String).replace_strict(values)
