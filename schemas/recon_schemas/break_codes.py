@@ -36,7 +36,7 @@ BREAK_CODES = {
         "card",
         "transaction_id",
         "The ledger and the network have the same item on different cards.",
-        "Move the posting to the card that the network names, and send the corrected file.",
+        "Reverse the posting and post it to the card that the network names, both under the same ARN.",
     ),
     "SETTLEMENT_NOT_FUNDED": BreakCode(
         "settlement",

@@ -5,9 +5,9 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
 class Entry(NamedTuple):
@@ -22,6 +22,9 @@ class Folder(Protocol):
 
     def names(self, prefix: str) -> set[str]:
         """Every file under a sub-folder."""
+
+    def entries(self, prefix: str) -> dict[str, Entry]:
+        """The same, with what is needed to tell whether each has changed."""
 
     def entry(self, name: str) -> Entry: ...
 
@@ -56,6 +59,13 @@ class LocalFolder:
         skip = len(str(self.root)) + 1
         tree = os.walk(self.root / prefix, onerror=unless_absent, followlinks=True)
         return {f"{folder}/{file}"[skip:] for folder, _, files in tree for file in files}
+
+    def entries(self, prefix: str) -> dict[str, Entry]:
+        found = {}
+        for name in self.names(prefix):
+            with suppress(FileNotFoundError):  # An upload may be renamed while the folder is read.
+                found[name] = self.entry(name)
+        return found
 
     def entry(self, name: str) -> Entry:
         stat = (self.root / name).stat()
@@ -108,11 +118,17 @@ class S3Folder:
         self._s3 = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
 
     def names(self, prefix: str) -> set[str]:
-        keys = self._s3.find(f"{self.root}/{prefix}")
-        return {key[len(self.root) + 1 :] for key in keys if not key.endswith("/")}
+        return set(self.entries(prefix))
+
+    def entries(self, prefix: str) -> dict[str, Entry]:
+        found = self._s3.find(f"{self.root}/{prefix}", detail=True)
+        return {key[len(self.root) + 1 :]: self._entry(info) for key, info in found.items() if not key.endswith("/")}
 
     def entry(self, name: str) -> Entry:
-        info = self._s3.info(f"{self.root}/{name}")
+        return self._entry(self._s3.info(f"{self.root}/{name}"))
+
+    @staticmethod
+    def _entry(info: dict[str, Any]) -> Entry:
         return Entry(info["size"], info["LastModified"].timestamp(), info["ETag"])
 
     def read(self, name: str) -> bytes:

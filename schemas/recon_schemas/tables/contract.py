@@ -63,6 +63,12 @@ class Contract:
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
+    @property
+    def identity(self) -> list[str]:
+        """The columns that two rows share if they claim to be the same thing; none if rows have no ids."""
+        extra = {"balances": ["currency"], "opening_items": ["side", "currency"]}.get(self.name, [])
+        return [self.key, *extra] if self.key else []
+
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.schema)
 

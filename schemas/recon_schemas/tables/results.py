@@ -69,6 +69,20 @@ SET_ASIDE = Contract(
     ),
 )
 
+FILE_GAPS = Contract(
+    "file_gaps",
+    "A file, of this day or an earlier one, that is still missing, rejected or held.",
+    columns=(
+        Column("kind", "The kind of file.", required=True, allowed=tuple(INPUTS)),
+        Column("file_date", "The day it is for.", pl.Date, required=True),
+        Column("code", "The break it raises.", required=True, allowed=("FILE_MISSING", "FILE_REJECTED"),
+               sources=("landed_files.status",)),
+        Column("subject", "The break's subject.", required=True, sources=("landed_files.file",)),
+        Column("blocking", "False if an earlier version of it is in force.", pl.Boolean, required=True),
+        Column("cause", "What is wrong with it.", sources=("landed_files.reason",)),
+    ),
+)  # fmt: skip
+
 MATCHES = Contract(
     "matches",
     "One item of a match made or undone that day.",
@@ -93,6 +107,7 @@ OPEN_ITEMS = Contract(
         Column("due_on", "The last day of its window.", pl.Date, required=True),
         Column("waiting_for", "The missing or rejected file that keeps it from becoming a break."),
         Column("break_id", "The break it is part of."),
+        Column("duplicate_of", "For a posting past its window: the earlier posting that it repeats."),
         Column("by_hand", "True if a person unmatched it, so that only a person matches it again.", pl.Boolean, True),
         *_MATCHING_STATE,
     ),
@@ -111,19 +126,20 @@ PROVISIONAL_MATCHES = Contract(
 
 DIFFERENCES = Contract(
     "differences",
-    "A match whose sides still disagree at the end of the day, about the amount or the card.",
+    "Two sides that should agree and, at the end of the day, still do not.",
     columns=(
-        Column("match_id", "The match.", required=True, sources=("matches.match_id",)),
-        _MATCH_CONTROL,
+        Column("match_id", "The match, if the two sides are one.", sources=("matches.match_id",)),
+        Column("control", "The control that found it.", required=True, allowed=CONTROLS[:4]),
         Column("code", "The break it raises.", required=True,
-               allowed=("AMOUNT_MISMATCH", "WRONG_CARD", "NETWORK_TOTALS_MISMATCH")),
+               allowed=("AMOUNT_MISMATCH", "WRONG_CARD", "NETWORK_TOTALS_MISMATCH", "INTERNAL_IMBALANCE")),
         Column("subject", "The break's subject.", required=True),
         Column("item_date", "The day it was found.", pl.Date, required=True),
         _money("amount", "The other side minus the ledger.", *_AMOUNTS),
         currency(),
         _money("ledger", "The ledger's side.", "transactions.amount_minor"),
         Column("link", "The ARN, network id or settlement group by which a later item joins the match."),
-        Column("detail", "What the other side says."),
+        Column("card_id", "For a wrong card: the card that the network names."),
+        Column("waiting_for", "The missing or rejected file that could explain it. Until then it is in transit."),
     ),
 )  # fmt: skip
 
@@ -132,7 +148,7 @@ FUND_MOVEMENTS = Contract(
     "A change to the program's own funds that day.",
     columns=(
         Column("source", "Where it came from.", required=True,
-               allowed=("opening", "interchange", "network_fees", "bank_entry", "program_posting", "tolerated")),
+               allowed=("opening", "interchange", "network_fees", "bank_entry", "program_posting", "tolerated", "decision")),
         Column("item_id", "The posting, entry, batch or match.", required=True),
         _money("amount", "Positive when the program's funds grow.", *_AMOUNTS),
         currency(),
@@ -212,6 +228,7 @@ FBO_PROOF = Contract(
                allowed=("reconciled", "breaks", "not_run")),
         _money("positive_balances", "What customers could withdraw.", "roll_forward.reported_minor", required=False),
         _money("written_off", "The part of program funds that is written-off breaks."),
+        Column("waiting_for", "The files that the proof lacks."),
     ),
 )  # fmt: skip
 
@@ -229,6 +246,17 @@ BREAKS = Contract(
         Column("assignee", "Who is working on it."),
     ),
 )  # fmt: skip
+
+WRITE_OFFS = Contract(
+    "write_offs",
+    "A break that the program's own funds bear at the end of the day. It lapses if the break's cause goes.",
+    columns=(
+        Column("break_id", "The break.", required=True),
+        Column("decision_id", "The decision.", pl.Int64, required=True),
+        _money("amount", "What was written off."),
+        currency(),
+    ),
+)
 
 CONTROL_RESULTS = Contract(
     "controls",

@@ -1,0 +1,86 @@
+"""What every control knows about the day it works on."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from recon_assets.engine.calendar import Calendar
+from recon_schemas.settings.program import Program
+
+
+class Gap(NamedTuple):
+    """A file that the controls need and do not have."""
+
+    kind: str
+    file_date: date
+    subject: str
+
+
+class PinnedItem(NamedTuple):
+    """An item as it was when someone decided about it."""
+
+    side: str
+    item_id: str
+    item_date: date
+    amount_minor: int
+    currency: str
+
+
+Action = Literal["match", "unmatch", "classify", "write_off", "accept", "assign"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A decision in force: approved, if it moves a figure, and not revoked."""
+
+    id: int
+    action: Action
+    effective_date: date
+    items: tuple[PinnedItem, ...] = ()
+    """For match, unmatch and classify."""
+    match_id: str | None = None
+    """For unmatch."""
+    break_id: str | None = None
+    """For write_off, accept and assign."""
+    amount_minor: int | None = None
+    """For write_off and accept: the break's amount when the decision was made."""
+    until: date | None = None
+    assignee: str | None = None
+
+
+@dataclass(frozen=True)
+class Day:
+    program: str
+    date: date
+    settings: Program
+    gaps: tuple[Gap, ...] = ()
+    """Of this day and all before it, oldest first."""
+    decisions: tuple[Decision, ...] = ()
+    """Effective on this day or before it, in the order made."""
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar.of(self.settings, self.date)
+
+    @property
+    def has_network_records(self) -> bool:
+        """False for a program that gets only the networks' totals."""
+        return self.settings.expected.network != "never"
+
+    def lacks(self, *kinds: str) -> list[str]:
+        """This day's gaps of these kinds."""
+        return [gap.subject for gap in self.gaps if gap.kind in kinds and gap.file_date == self.date]
+
+    def ever_lacks(self, *kinds: str) -> list[str]:
+        return [gap.subject for gap in self.gaps if gap.kind in kinds]
+
+    def decided_today(self, *actions: Action) -> list[Decision]:
+        return [d for d in self.decisions if d.effective_date == self.date and d.action in actions]
+
+    def break_id(self, code: str | pl.Expr, *parts: pl.Expr) -> pl.Expr:
+        """Made of what the break is about and nothing else, so reruns and corrections keep it."""
+        code = pl.lit(code) if isinstance(code, str) else code
+        return pl.concat_str(pl.lit(self.program), code, *parts, separator=":", ignore_nulls=True).alias("break_id")

@@ -1,0 +1,155 @@
+"""A day's matching: the card, settlement and transfers controls, then decisions, then ageing."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from recon_assets.engine.ageing import age_differences, age_items
+from recon_assets.engine.by_hand import apply_decisions
+from recon_assets.engine.card import CardMatcher, Recent
+from recon_assets.engine.day import Day
+from recon_assets.engine.groups import match_groups
+from recon_assets.engine.items import AMOUNT, ITEM, SIDE, Outcome, as_items, fund_movements, match_id, stack
+from recon_assets.engine.settlement import fund_batches, make_batches
+from recon_assets.engine.shards import Shards
+from recon_assets.engine.transfers import close_netted_groups, match_equal_amounts
+from recon_schemas.currencies import to_minor
+from recon_schemas.money import total
+
+_TRANSFER_TYPE = pl.col("transfer_type")
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The day's rows."""
+
+    transactions: pl.LazyFrame
+    network: pl.LazyFrame
+    network_totals: pl.DataFrame
+    entries: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class History:
+    """What earlier days leave to this one."""
+
+    open_items: pl.DataFrame
+    differences: pl.DataFrame
+    recent: Recent
+    matches_since: Callable[[date], pl.LazyFrame]
+    postings_between: Callable[[date, date], pl.LazyFrame]
+
+
+def match_day(day: Day, today: Activity, history: History, shards: Shards) -> tuple[Outcome, pl.DataFrame]:
+    """What was matched, and the items left open. Every item ends up in exactly one of the two."""
+    outcome = Outcome(history.differences)
+    carried = ITEM.conform(history.open_items)
+    set_apart, carried = carried.filter("by_hand"), carried.filter(~pl.col("by_hand"))
+    others = today.transactions.filter(_TRANSFER_TYPE != "card").collect()
+    _follow_own_postings(day, outcome, others)
+
+    batches = make_batches(day, outcome, today.network, today.network_totals)
+    cards = _match_cards(day, outcome, today, pl.concat([carried, batches]).filter(control="card"), history, shards)
+
+    transfers = others.filter(_TRANSFER_TYPE.is_in(["ach", "wire", "check"]))
+    transfers = as_items(
+        transfers, "ledger", "transfer", day.date, item_id=pl.col("transaction_id"),
+        reference=pl.col("settlement_group_id"), transaction_date=pl.lit(None, pl.Date),
+    )  # fmt: skip
+    entries = as_items(today.entries, "bank", "transfer", day.date, item_id=pl.col("entry_id"))
+    money = pl.concat([carried.filter(control="transfer"), transfers, _take_program_funds(day, outcome, entries)])
+    money = match_groups(day, outcome, "transfer", "settlement_group", money, patient=False)
+    money = fund_batches(day, outcome, pl.concat([money, pl.concat([carried, batches]).filter(control="settlement")]))
+    unfunded, money = money.filter(SIDE == "batch"), money.filter(SIDE != "batch")
+    money = close_netted_groups(day, outcome, match_equal_amounts(day, outcome, money))
+
+    items = _close_moneyless(day, outcome, stack(ITEM, [cards, unfunded, money]))
+    items = apply_decisions(day, outcome, stack(ITEM, [items, set_apart]), history.matches_since)
+    outcome.differences = age_differences(day, outcome.differences)
+    return outcome, age_items(day, items, history.open_items, history.postings_between)
+
+
+def _match_cards(
+    day: Day, outcome: Outcome, today: Activity, carried: pl.DataFrame, history: History, shards: Shards
+) -> pl.DataFrame:
+    settles_on = pl.coalesce("settlement_date", "business_date").cast(pl.String)
+    postings = as_items(
+        today.transactions.filter(transfer_type="card"), "ledger", "card", day.date, item_id=pl.col("transaction_id"),
+        reference=pl.lit(None, pl.String) if day.has_network_records else settles_on,
+    )  # fmt: skip
+    records = as_items(today.network, "network", "card", day.date, item_id=pl.col("record_id"))
+    if not day.has_network_records:
+        # Records that come all the same stand in only for totals that did not.
+        records = records.clear() if today.network_totals.height else records
+        records = records.with_columns(reference=pl.lit(str(day.date)))
+        items = pl.concat([carried.lazy(), postings, records]).collect()
+        return match_groups(day, outcome, "card", "network_totals", items, patient=True)
+    ledger = pl.concat([carried.filter(SIDE == "ledger").lazy(), postings])
+    network = pl.concat([carried.filter(SIDE == "network").lazy(), records])
+    return CardMatcher(day, shards, outcome, ledger, network).run(history.recent)
+
+
+def _follow_own_postings(day: Day, outcome: Outcome, postings: pl.DataFrame) -> None:
+    """`program` postings move the program's funds. `internal` ones must net to zero, over all days so far."""
+    if day.date == day.settings.start_date:
+        opening = [
+            ("opening", "opening_program_funds", to_minor(amount, currency), currency)
+            for currency, amount in sorted(day.settings.opening_program_funds.items())
+        ]
+        outcome.funds.append(pl.DataFrame(opening, ["source", "item_id", "amount_minor", "currency"], orient="row"))
+    outcome.funds.append(
+        fund_movements(postings.filter(transfer_type="program"), "program_posting", -AMOUNT, "transaction_id")
+    )
+    moved = postings.filter(transfer_type="internal").group_by("currency").agg(amount_minor=-total(AMOUNT))
+    if not moved["amount_minor"].ne(0).any():
+        return
+    is_imbalance = pl.col("code") == "INTERNAL_IMBALANCE"
+    standing = outcome.differences.filter(is_imbalance, pl.col("currency").is_in(moved["currency"].implode()))
+    outcome.differences = outcome.differences.filter(
+        ~(is_imbalance & pl.col("currency").is_in(moved["currency"].implode()))
+    )
+    net = pl.concat([standing[moved.columns], moved]).group_by("currency").agg(total(AMOUNT)).filter(AMOUNT != 0)
+    net = net.with_columns(subject="currency", ledger_minor=-AMOUNT)
+    outcome.add_differences(net, day, "roll_forward", "INTERNAL_IMBALANCE")
+
+
+def _take_program_funds(day: Day, outcome: Outcome, entries: pl.DataFrame) -> pl.DataFrame:
+    if not day.settings.program_funds_references or entries.is_empty():
+        return entries
+    globs = "|".join(map(_as_regex, day.settings.program_funds_references))
+    is_own = pl.col("reference").str.contains(f"(?is)^(?:{globs})$").fill_null(False)
+    own = entries.filter(is_own)
+    if own.is_empty():
+        return entries
+    outcome.funds.append(fund_movements(own, "bank_entry"))
+    _close_alone(day, outcome, own, "program_funds")
+    return entries.filter(~is_own)
+
+
+def _as_regex(glob: str) -> str:
+    """`fnmatch.translate` writes atomic groups, which Polars' regular expressions do not have."""
+
+    def translate(part: re.Match[str]) -> str:
+        text = part[0]
+        if len(text) == 1:
+            return {"*": ".*", "?": "."}.get(text, f"\\x{{{ord(text):x}}}")
+        members = re.sub(r"[^\w-]", lambda char: f"\\x{{{ord(char[0]):x}}}", text[1:-1].removeprefix("!"))
+        return f"[{'^' * text.startswith('[!')}{members}]"
+
+    return re.sub(r"\[!?[^\]!][^\]]*\]|.", translate, glob, flags=re.DOTALL)
+
+
+def _close_moneyless(day: Day, outcome: Outcome, items: pl.DataFrame) -> pl.DataFrame:
+    """An account check or a network's fee record has no amount, so it needs no partner."""
+    if not items["amount_minor"].eq(0).any():
+        return items
+    _close_alone(day, outcome, items.filter(AMOUNT == 0), "no_money")
+    return items.filter(AMOUNT != 0)
+
+
+def _close_alone(day: Day, outcome: Outcome, items: pl.DataFrame, rule: str) -> None:
+    closed = items.with_columns(match_id(day, rule, pl.format("{}:{}", "side", "item_id")), control=pl.lit("none"))
+    outcome.add_matches(closed, day, rule)

@@ -1,0 +1,55 @@
+"""The roll-forward control: each balance's opening plus its postings must equal what the program reports."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+import polars as pl
+
+from recon_assets.engine.shards import Shards
+from recon_schemas.money import total
+from recon_schemas.tables.results import ROLL_FORWARD
+
+_KEY = ["balance_id", "currency"]
+_RUNNING, _REPORTED, _DIFFERENCE = pl.col("running_minor"), pl.col("reported_minor"), pl.col("difference_minor")
+
+
+class Basis(Enum):
+    COMPARE = auto()
+    """Balances were reported, and every posting since the last comparison is known."""
+    WORK_BACK = auto()
+    """Balances were reported, but the openings or some postings are unknown. Earlier differences stand."""
+    CARRY = auto()
+    """No balances were reported. Running figures move on, and earlier differences stand."""
+
+
+def opening_figures(balances: pl.LazyFrame) -> pl.LazyFrame:
+    """Opening balances, as the roll-forward of the day before the start."""
+    return balances.select(*_KEY, running_minor="balance_minor", reported_minor="balance_minor").with_columns(
+        difference_minor=pl.lit(0, pl.Int64)
+    )
+
+
+def roll_forward(
+    before: pl.LazyFrame, postings: pl.LazyFrame, reported: pl.LazyFrame, basis: Basis, shards: Shards
+) -> Iterator[pl.DataFrame]:
+    """One row per balance that is reported, holds money or has postings. A balance first seen opens at zero."""
+    carried = _RUNNING if basis is Basis.COMPARE else pl.col("running_minor", "difference_minor")
+    piles = (
+        before.select(*_KEY, carried),
+        postings.select(*_KEY, postings_minor="amount_minor"),
+        reported.select(*_KEY, reported_minor="balance_minor"),
+    )
+    for parts in shards.split("balance_id", *piles):
+        figures = pl.concat(parts, how="diagonal").group_by(_KEY, maintain_order=True)
+        # The previous day and the balances file have one row per balance, so `max` picks it.
+        figures = figures.agg(pl.exclude("postings_minor").max(), total("postings_minor"))
+        running = _RUNNING.fill_null(0) + pl.col("postings_minor")
+        if basis is Basis.COMPARE:
+            difference = running - _REPORTED.fill_null(0)
+        else:
+            difference = _DIFFERENCE.fill_null(0)
+            if basis is Basis.WORK_BACK:
+                running = _REPORTED.fill_null(0) + difference
+        figures = figures.with_columns(running_minor=running, difference_minor=difference)
+        matters = _REPORTED.is_not_null() | (_RUNNING != 0) | (_DIFFERENCE != 0) | (pl.col("postings_minor") != 0)
+        yield ROLL_FORWARD.conform(figures.filter(matters))

@@ -1,0 +1,59 @@
+"""The last step of the transfers control: a lone equal amount inside the window."""
+
+import polars as pl
+
+from recon_assets.engine.day import Day
+from recon_assets.engine.items import AMOUNT, SIDE, Outcome, match_id, without_rows
+from recon_schemas.money import total
+
+_AMOUNT = ["currency", "amount_minor"]
+
+
+def match_equal_amounts(day: Day, outcome: Outcome, items: pl.DataFrame) -> pl.DataFrame:
+    """Matches a settlement group, or a posting without one, to a bank entry. Returns the items left open.
+
+    Equal amounts pair off in order only if each has a partner. Two wires and one entry leave all three open.
+    """
+    if items["side"].n_unique() < 2:
+        return items
+    items = items.sort("position").with_row_index("row")
+    is_grouped = (SIDE == "ledger") & pl.col("reference").is_not_null()
+    row = pl.col("row")
+    items = items.with_columns(
+        unit=pl.when(is_grouped).then(row.first().over("side", "reference", "currency")).otherwise(row)
+    )
+    units = items.group_by("unit", "side", "currency", maintain_order=True).agg(
+        total("amount_minor"), pl.col("item_date").max(), pl.col("item_id").first()
+    )
+    units = units.filter(SIDE.n_unique().over(_AMOUNT) == 2)
+    if units.is_empty():
+        return items.drop("row", "unit")
+    units = units.with_columns(day.calendar.due_dates(units["item_date"]))
+
+    within_window = (pl.col("item_date") <= pl.col("due_on_right")) & (pl.col("item_date_right") <= pl.col("due_on"))
+    dates = units.select(*_AMOUNT, "side", "item_date", "due_on").unique()
+    reachable = dates.join(dates, on=_AMOUNT).filter(SIDE.ne(pl.col("side_right")), within_window)
+    units = units.join(reachable, on=[*_AMOUNT, "side", "item_date"], how="semi", maintain_order="left")
+    units = units.filter(((SIDE == "ledger").sum() * 2 == pl.len()).over(_AMOUNT))
+    units = units.with_columns(nth=pl.int_range(pl.len()).over(*_AMOUNT, "side"))
+    pairs = units.filter(side="ledger").join(units.filter(side="bank"), on=[*_AMOUNT, "nth"], validate="1:1")
+    pairs = pairs.filter(within_window).with_columns(match_id(day, "transfer", pl.col("item_id")))
+    ids = pl.concat([pairs.select("match_id", "unit"), pairs.select("match_id", unit="unit_right")])
+    members = items.join(ids, on="unit", validate="m:1", maintain_order="left")
+    outcome.add_matches(members, day, "equal_amount")
+    return without_rows(items, members["row"]).drop("row", "unit")
+
+
+def close_netted_groups(day: Day, outcome: Outcome, items: pl.DataFrame) -> pl.DataFrame:
+    """A group whose postings cancel out moves no money, so when its window ends without an entry, none is missing."""
+    group = ["reference", "currency"]
+    netted = items.with_row_index("row").filter(pl.col("reference").is_not_null(), side="ledger")
+    netted = netted.filter(total(AMOUNT).over(group) == 0)
+    if netted.is_empty():
+        return items
+    netted = netted.sort("position")
+    netted = netted.with_columns(day.calendar.due_dates(netted["item_date"]))
+    netted = netted.filter(pl.col("due_on").min().over(group) < day.date)
+    netted = netted.with_columns(match_id(day, "transfer", pl.col("item_id").first().over(group)))
+    outcome.add_matches(netted, day, "nets_to_zero")
+    return without_rows(items, netted["row"])

@@ -1,0 +1,89 @@
+"""The tables that people take away, as of one reconciled day."""
+
+from collections.abc import Callable
+from datetime import date
+
+import polars as pl
+
+from recon_schemas.errors import UsageError
+from recon_schemas.snapshot import Snapshot
+from recon_schemas.tables import TABLES
+
+
+def _matches(snapshot: Snapshot, day: date) -> pl.LazyFrame:
+    rows = snapshot.scan("matches", snapshot.through(day))
+    standing = rows.filter(pl.col("control") != "none").join(rows.filter("undone"), on="match_id", how="anti")
+    standing = standing.drop("undone").rename({"matched_on": "date"})
+    return standing.sort("date", "match_id", "side", "item_date", "item_id")
+
+
+def _breaks(snapshot: Snapshot, day: date) -> pl.LazyFrame:
+    resolved = snapshot.scan("breaks", snapshot.through(day)[:-1]).filter(status="resolved")
+    rows = pl.concat([resolved, snapshot.scan("breaks", [day])])
+    return rows.unique("break_id", keep="last").sort("opened_on", "break_id")
+
+
+def _open_items(snapshot: Snapshot, day: date) -> pl.LazyFrame:
+    written_off = snapshot.read("breaks", day).filter(status="written_off")["break_id"]
+    items = snapshot.scan("open_items", [day]).filter(~pl.col("break_id").is_in(written_off.implode()).fill_null(False))
+    return items.drop("position").rename({"item_date": "date"})
+
+
+def _fbo(snapshot: Snapshot, day: date) -> pl.LazyFrame:
+    return snapshot.scan("fbo_proof", snapshot.through(day)).rename({"business_date": "date"})
+
+
+def _ownership(snapshot: Snapshot, day: date) -> pl.LazyFrame:
+    """The rows of a currency add up to its FBO balance."""
+    proof = snapshot.read("fbo_proof", day)
+    if proof["unexplained_minor"].has_nulls():
+        raise UsageError(f"Ownership on {day} is unknown while that day's balances or statement are missing.")
+    accounts = snapshot.scan("balances", [day]).select("balance_id", "currency", "account_id")
+    holders = snapshot.scan("accounts", [day]).group_by("account_id")
+    customers = (
+        snapshot.scan("roll_forward", [day])
+        .drop_nulls("reported_minor")
+        .join(accounts, on=["balance_id", "currency"], how="left", validate="1:1")
+        .join(holders.agg(entity_ids=pl.col("entity_id").unique().sort().str.join(" ")), on="account_id", how="left")
+        .sort("currency", "balance_id")
+        .select(
+            pl.lit("customer").alias("owner"),
+            "balance_id",
+            "account_id",
+            "entity_ids",
+            "currency",
+            amount_minor="reported_minor",
+        )
+    )
+    rest = [
+        proof.lazy().select("currency", owner=pl.lit(name), amount_minor=f"{name}_minor")
+        for name in ("program_funds", "in_transit", "in_breaks", "unexplained")
+    ]
+    return pl.concat([customers, *rest], how="diagonal").with_columns(date=day)
+
+
+def _of_the_day(table: str) -> Callable[[Snapshot, date], pl.LazyFrame]:
+    return lambda snapshot, day: snapshot.scan(table, [day])
+
+
+EXPORTS: dict[str, Callable[[Snapshot, date], pl.LazyFrame]] = {
+    **{table.replace("_", "-"): _of_the_day(table) for table in TABLES},
+    "statements": _of_the_day("fbo"),
+    "roll-forward": lambda snapshot, day: snapshot.scan("roll_forward", [day]).sort("balance_id", "currency"),
+    "proof-items": lambda snapshot, day: snapshot.scan("proof_items", [day]).sort(
+        "currency", "figure", "source", "item_id"
+    ),
+    "matches": _matches,
+    "breaks": _breaks,
+    "open-items": _open_items,
+    "fbo": _fbo,
+    "ownership": _ownership,
+}
+
+
+def export_table(snapshot: Snapshot, table: str, day: date | None = None) -> pl.DataFrame:
+    """Amounts are in minor units. The default day is the newest reconciled one."""
+    export = EXPORTS.get(table.lower().replace("_", "-"))
+    if export is None:
+        raise UsageError(f"There is no export called {table!r}. There are: {', '.join(sorted(EXPORTS))}.")
+    return export(snapshot, snapshot.reconciled_day(day)).collect()

@@ -1,0 +1,14 @@
+"""Runs the engine over stored files, day by day, and keeps track of what is stale."""
+
+from datetime import date
+
+from recon_assets.pipeline.runner import lock_program
+from recon_schemas.home import Home
+
+
+def reconcile(home: Home, program: str, through: date | None = None) -> None:
+    """Takes in a program's files and brings all its days up to date, without Dagster."""
+    with lock_program(home, program) as runner:
+        runner.take_in()
+        if plan := runner.plan(through):
+            runner.update(plan)

@@ -1,0 +1,83 @@
+"""A stage makes some tables for one day, from other stages' tables of that day and the days before."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import Any
+
+import polars as pl
+
+from recon_assets.engine.day import Action, Day
+from recon_assets.engine.shards import Shards
+from recon_assets.storage.catalog import FileUse
+from recon_assets.storage.parts import Part, PartStore, count_rows
+from recon_assets.storage.results import Result
+from recon_assets.storage.spill import open_shards
+from recon_schemas.settings import Settings
+
+
+@dataclass
+class Work:
+    """What a stage sees while it works on a day, and what it has written."""
+
+    day: Day
+    files: list[FileUse]
+    store: PartStore
+    settings: Settings
+    done: Mapping[tuple[str, date], Result]
+    """The results so far, by table and day."""
+    tables: dict[str, list[Part]] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def yesterday(self) -> date:
+        return self.day.date - timedelta(1)
+
+    def parts(self, table: str, day: date | None = None) -> list[Part]:
+        result = self.done.get((table, day or self.day.date))
+        return result.tables[table] if result else []
+
+    def notes_of(self, table: str, day: date | None = None) -> dict[str, Any]:
+        """The notes of the stage that makes this table."""
+        result = self.done.get((table, day or self.day.date))
+        return result.notes if result else {}
+
+    def scan(self, table: str, day: date | None = None) -> pl.LazyFrame:
+        return self.store.scan(table, self.parts(table, day))
+
+    def read(self, table: str, day: date | None = None) -> pl.DataFrame:
+        return self.store.read(table, self.parts(table, day))
+
+    def parts_between(self, table: str, first: date, last: date) -> list[Part]:
+        days = (first + timedelta(n) for n in range((last - first).days + 1))
+        return [part for day in days for part in self.parts(table, day)]
+
+    def scan_between(self, table: str, first: date, last: date) -> pl.LazyFrame:
+        return self.store.scan(table, self.parts_between(table, first, last))
+
+    def shards(self, *parts: list[Part]) -> AbstractContextManager[Shards]:
+        """Shards enough for working on all these rows."""
+        return open_shards(self.settings, sum(map(count_rows, parts)))
+
+    def write(self, table: str, rows: pl.DataFrame | Iterable[pl.DataFrame]) -> None:
+        self.tables[table] = self.store.put_all(table, [rows] if isinstance(rows, pl.DataFrame) else rows)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    compute: Callable[[Work], None]
+    tables: dict[str, tuple[str, ...]]
+    """Each table that it makes, with the tables that it is made from."""
+    settings: tuple[str, ...] = ()
+    """The program's settings that it reads and no stage before it does."""
+    decisions: tuple[Action, ...] = ()
+    reads_files: bool = False
+    """True for the stages that also run on the day before the start, to take in the openings."""
+    carries: bool = True
+    """Whether a day depends on the day before."""
+
+    @property
+    def inputs(self) -> set[str]:
+        return {source for sources in self.tables.values() for source in sources} - set(self.tables)

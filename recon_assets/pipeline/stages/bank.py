@@ -1,0 +1,17 @@
+"""Where each FBO account stands."""
+
+from recon_assets.engine.statements import bank_positions
+from recon_assets.pipeline.stage import Stage, Work
+
+
+def follow_statements(work: Work) -> None:
+    before = work.read("bank_positions", work.yesterday)
+    work.write("bank_positions", bank_positions(work.day, before, work.read("fbo")))
+
+
+STAGE = Stage(
+    "bank_positions",
+    follow_statements,
+    {"bank_positions": ("fbo", "file_gaps")},
+    settings=("calendar", "holidays", "expected", "end_date"),
+)

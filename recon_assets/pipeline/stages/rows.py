@@ -1,0 +1,175 @@
+"""The rows that count: those of the files in force, less repeats, with card tokens resolved."""
+
+from collections.abc import Callable
+from datetime import date, timedelta
+from itertools import groupby
+
+import polars as pl
+
+from recon_assets.engine import repeats, statements
+from recon_assets.engine.reference_data import apply_file, resolve_tokens
+from recon_assets.pipeline.stage import Stage, Work
+from recon_assets.storage.catalog import REFERENCE_KINDS, FileUse
+from recon_assets.storage.parts import Part, id_hashes, repeated_hashes
+from recon_schemas.errors import TieoutError
+from recon_schemas.tables.inputs import FBO, INPUTS
+from recon_schemas.tables.results import FILE_GAPS
+
+_OPENING_KINDS = ("balances", "opening_items", *REFERENCE_KINDS)
+_RESENT_KINDS = ("transactions", "network")
+
+
+def select_rows(work: Work) -> None:
+    """Notes: `gaps` to date; `stated_on`, the day of each kind's newest file."""
+    day = work.day.date
+    uses = [use for use in work.files if day >= work.day.settings.start_date or use.kind in _OPENING_KINDS]
+    selection = _Selection(work)
+    stated_on = dict(work.notes_of("file_gaps", work.yesterday).get("stated_on", {}))
+    for kind in (*REFERENCE_KINDS, *(kind for kind in INPUTS if kind not in REFERENCE_KINDS)):
+        files = sorted((u for u in uses if u.kind == kind and u.status == "in_force"), key=lambda use: use.file_date)
+        work.tables[kind] = selection.select(kind, files)
+        if dates := [
+            use.file_date for use in uses if use.kind == kind and use.status in ("in_force", "declared_empty")
+        ]:
+            stated_on[kind] = str(max(dates))
+    work.write("set_aside", selection.set_aside)
+
+    codes = {"missing": "FILE_MISSING", "rejected": "FILE_REJECTED"}
+    new = [(u.kind, day, codes[u.status], u.subject, u.blocking, u.reason) for u in uses if u.status in codes]
+    new += [(use.kind, day, "FILE_REJECTED", use.subject, True, cause) for use, cause in selection.held]
+    if new:
+        added = pl.DataFrame(new, FILE_GAPS.schema, orient="row")
+        work.write("file_gaps", [work.read("file_gaps", work.yesterday), added])
+    else:
+        work.tables["file_gaps"] = work.parts("file_gaps", work.yesterday)
+    gaps = work.notes_of("file_gaps", work.yesterday).get("gaps", [])
+    gaps = gaps + [[kind, str(day), subject] for kind, _, _, subject, blocking, _ in new if blocking]
+    work.notes = {"gaps": gaps, "stated_on": stated_on}
+
+
+class _Selection:
+    """Most days need no change to any row, and then a file's stored parts are the day's table as they are."""
+
+    def __init__(self, work: Work) -> None:
+        self.work, self.store = work, work.store
+        self.set_aside: list[pl.DataFrame] = []
+        self.held: list[tuple[FileUse, str]] = []
+
+    def select(self, kind: str, files: list[FileUse]) -> list[Part]:
+        for use in files:
+            if not self.store.holds(use.parts):
+                raise TieoutError(f"The stored rows of {use.subject} are gone. Restore the lake, or land it again.")
+        if kind in REFERENCE_KINDS:
+            return self._reference_data(kind, files)
+        if not _parts(files):
+            return []
+        if kind == "fbo":
+            return self._statements(files)
+        return self._counted_once(kind, files) if INPUTS[kind].key else _parts(files)
+
+    def _reference_data(self, kind: str, files: list[FileUse]) -> list[Part]:
+        """The table holds what is in force at the end of the day, whichever day's file brought it."""
+        work = self.work
+        known = work.parts(kind, work.yesterday)
+        for _, same_day in groupby(files, key=lambda use: use.file_date):
+            sent = self._counted_once(kind, list(same_day)) if INPUTS[kind].key else _parts(list(same_day))
+            if sent:
+                as_changes = kind in work.day.settings.reference.changes
+                rows = apply_file(kind, self.store.read(kind, known), self.store.read(kind, sent), as_changes)
+                known = self.store.put_all(kind, [rows])
+        return known
+
+    def _statements(self, files: list[FileUse]) -> list[Part]:
+        parts = _parts(files)
+        lines = self.store.read("fbo", parts)
+        kept = lines
+        if len(files) > 1 or lines["statement"].n_unique() > 1:
+            resent, held = statements.find_repeats(lines)
+            causes = {file: (other, "about the same account's statement") for file, other in held.items()}
+            kept = self.store.read("fbo", _parts(self._hold("fbo", files, causes)))
+            for (file, number), other in resent.items():
+                is_repeat = (pl.col("file") == file) & (pl.col("statement") == number)
+                repeat = kept.filter(is_repeat).with_columns(other_file=pl.lit(other))
+                self.set_aside.append(repeats.as_set_aside(repeat, FBO, "resent"))
+                kept = kept.filter(~is_repeat)
+        kept = statements.name_entries(kept, self.work.day.date)
+        return parts if kept is lines else self.store.put_all("fbo", [kept])
+
+    def _counted_once(self, kind: str, files: list[FileUse]) -> list[Part]:
+        contract, work = INPUTS[kind], self.work
+        repeated = pl.Series(dtype=pl.UInt64)
+        if len(files) > 1 or any(use.arrival and use.arrival.repeats_ids for use in files):
+            repeated = repeated_hashes(self.store.hashes(kind, _parts(files)))
+        if repeated.len() and len(files) > 1:
+            clashes = repeats.contradicting_files(self._rows_with(kind, _parts(files), repeated), contract)
+            files = self._hold(kind, files, {file: (other, f"about {id_}") for file, (other, id_) in clashes.items()})
+        parts = _parts(files)
+
+        earlier: list[Part] = []
+        if kind in _RESENT_KINDS and parts:
+            first = work.day.date - timedelta(work.day.settings.resend_days)
+            if before := work.parts_between(kind, first, work.yesterday):
+                today = self.store.hashes(kind, parts)
+                seen = self.store.hashes(kind, before).join(today, on="id_hash", how="semi").collect().to_series()
+                repeated, earlier = pl.concat([repeated, seen]), before if seen.len() else []
+        if kind in _RESENT_KINDS:
+            parts = self._with_cards(kind, parts)
+        if repeated.is_empty():
+            return parts
+        rows = self._rows_with(kind, parts, repeated)
+        dropped = repeats.find_repeats(rows, self._rows_with(kind, earlier, repeated), contract)
+        self.set_aside.append(dropped)
+        return self._rewrite(
+            kind, parts, lambda rows: rows.join(dropped, on=["file", "line"], how="anti", maintain_order="left")
+        )
+
+    def _with_cards(self, kind: str, parts: list[Part]) -> list[Part]:
+        cards = self.store.scan("cards", self.work.tables["cards"])
+        resolve = (
+            resolve_tokens(self.store.scan(kind, parts), cards)
+            if kind == "network" or self.work.tables["cards"]
+            else None
+        )
+        return self._rewrite(kind, parts, resolve) if resolve else parts
+
+    def _hold(self, kind: str, files: list[FileUse], clashes: dict[str, tuple[str, str]]) -> list[FileUse]:
+        """Sets aside each file that disagrees with another, and returns the rest."""
+        kept = []
+        for use in files:
+            if use.arrival and (clash := clashes.get(use.arrival.name)):
+                self.held.append((use, f"{use.arrival.name} and {clash[0]} disagree {clash[1]}, so both are held."))
+                rows = self.store.read(kind, use.parts).with_columns(other_file=pl.lit(clash[0]))
+                self.set_aside.append(repeats.as_set_aside(rows, INPUTS[kind], "held"))
+            else:
+                kept.append(use)
+        return kept
+
+    def _rows_with(self, kind: str, parts: list[Part], hashes: pl.Series) -> pl.DataFrame:
+        return self.store.scan(kind, parts).filter(id_hashes(kind).is_in(hashes.implode())).collect()
+
+    def _rewrite(self, kind: str, parts: list[Part], change: Callable[[pl.DataFrame], pl.DataFrame]) -> list[Part]:
+        return self.store.put_all(kind, (change(self.store.read(kind, [part])) for part in parts))
+
+
+def _parts(files: list[FileUse]) -> list[Part]:
+    return [part for use in files for part in use.parts]
+
+
+def gaps_in(notes: dict[str, list[list[str]]]) -> list[tuple[str, date, str]]:
+    return [(kind, date.fromisoformat(day), subject) for kind, day, subject in notes.get("gaps", [])]
+
+
+_FROM_FILES = ("landed_files",)
+STAGE = Stage(
+    "validated_rows",
+    select_rows,
+    {
+        **dict.fromkeys(REFERENCE_KINDS, _FROM_FILES),
+        **dict.fromkeys(INPUTS, _FROM_FILES),
+        "network": ("landed_files", "cards"),
+        "set_aside": _FROM_FILES,
+        "file_gaps": _FROM_FILES,
+    },
+    settings=("start_date", "resend_days", "reference"),
+    reads_files=True,
+)

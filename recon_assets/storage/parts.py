@@ -1,0 +1,149 @@
+"""A program's Parquet files. Each is named by the hash of its bytes, so none ever changes."""
+
+import hashlib
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from recon_schemas.folders import Folder
+from recon_schemas.snapshot import LAKE_FORMAT, scan_parts, store_prefix
+from recon_schemas.tables import TABLES
+
+PART_ROWS = 250_000
+_SMALL_ROWS = 20_000
+_CACHED_ROWS = 400_000
+
+
+class Part(NamedTuple):
+    path: str
+    rows: int
+    totals: dict[str, int]
+    """The control total: the sum of the table's first amount column, per currency."""
+
+
+def count_rows(parts: Iterable[Part]) -> int:
+    return sum(part.rows for part in parts)
+
+
+def control_totals(parts: Iterable[Part]) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for part in parts:
+        totals.update(part.totals)
+    return dict(sorted(totals.items()))
+
+
+def id_hashes(table: str) -> pl.Expr:
+    return pl.col(str(TABLES[table].key)).hash().alias("id_hash")
+
+
+def repeated_hashes(hashes: pl.LazyFrame) -> pl.Series:
+    column = hashes.collect().to_series()
+    return column.clear() if column.n_unique() == column.len() else column.filter(column.is_duplicated())
+
+
+class PartStore:
+    """Use it under the program's lock: it lists the store once and remembers what it adds."""
+
+    def __init__(self, lake: Folder, program: str) -> None:
+        self.lake, self.prefix = lake, store_prefix(program)
+        self._frames: dict[str, pl.DataFrame] = {}
+        self._hashes: dict[str, pl.DataFrame] = {}
+        self._cached_rows = 0
+
+    @cached_property
+    def _stored(self) -> set[str]:
+        return self.lake.names(self.prefix)
+
+    def holds(self, parts: Iterable[Part]) -> bool:
+        return all(part.path in self._stored for part in parts)
+
+    def put(self, table: str, frame: pl.DataFrame) -> Part:
+        """Stores rows that have been validated."""
+        buffer = io.BytesIO()
+        versions = {"tieout_format": str(LAKE_FORMAT), "tieout_contract": f"{table}/{TABLES[table].version}"}
+        frame.write_parquet(buffer, compression="zstd", compression_level=1, metadata=versions)
+        path = f"{self.prefix}/{table}/{hashlib.sha256(buffer.getbuffer()).hexdigest()}.parquet"
+        self._write(path, buffer)
+        self._remember(path, frame)
+        return Part(path, frame.height, _totals(frame))
+
+    def put_all(self, table: str, frames: Iterable[pl.DataFrame]) -> list[Part]:
+        """Validates a result's rows and stores them."""
+        return [self.put(table, TABLES[table].validate(frame)) for frame in _in_parts(frames)]
+
+    def scan(self, table: str, parts: list[Part]) -> pl.LazyFrame:
+        if all(part.path in self._frames or part.rows < _SMALL_ROWS for part in parts):
+            return self.read(table, parts).lazy()
+        return scan_parts(self.lake, table, (part.path for part in parts))
+
+    def read(self, table: str, parts: list[Part]) -> pl.DataFrame:
+        frames = []
+        for part in parts:
+            if (frame := self._frames.get(part.path)) is None:
+                self._remember(part.path, frame := scan_parts(self.lake, table, [part.path]).collect())
+            frames.append(frame)
+        return pl.concat(frames) if frames else TABLES[table].empty()
+
+    def hashes(self, table: str, parts: list[Part]) -> pl.LazyFrame:
+        """The hash of each id in these parts, with which a month of ids is searched without reading it."""
+        small, large = [pl.DataFrame(schema={"id_hash": pl.UInt64})], list[Any]()
+        for part in parts:
+            if part.path not in self._hashes and self._index_path(part) not in self._stored:
+                self.index_ids(table, part, self.read(table, [part]))
+            if part.path in self._hashes:
+                small.append(self._hashes[part.path])
+            else:
+                large.append(self.lake.source(self._index_path(part)))
+        in_memory = pl.concat(small).lazy()
+        return pl.concat([in_memory, pl.scan_ipc(large, glob=False, hive_partitioning=False)]) if large else in_memory
+
+    def index_ids(self, table: str, part: Part, rows: pl.DataFrame) -> None:
+        hashes = rows.select(id_hashes(table))
+        if part.rows < _SMALL_ROWS:
+            self._hashes[part.path] = hashes
+        else:
+            hashes.write_ipc(buffer := io.BytesIO())
+            self._write(self._index_path(part), buffer)
+
+    def _index_path(self, part: Part) -> str:
+        """Polars may hash differently in each release, so each release makes its own."""
+        return (
+            f"{self.prefix}/ids-polars-{pl.__version__}/{part.path.rpartition('/')[2].removesuffix('.parquet')}.arrow"
+        )
+
+    def _write(self, path: str, buffer: io.BytesIO) -> None:
+        if path not in self._stored:
+            self.lake.write(path, buffer.getbuffer())
+            self._stored.add(path)
+
+    def _remember(self, path: str, frame: pl.DataFrame) -> None:
+        if frame.height < _SMALL_ROWS and path not in self._frames:
+            self._frames[path] = frame
+            self._cached_rows += frame.height
+            while self._cached_rows > _CACHED_ROWS:
+                self._cached_rows -= self._frames.pop(next(iter(self._frames))).height
+
+
+def _totals(frame: pl.DataFrame) -> dict[str, int]:
+    amount = next((name for name in frame.columns if name.endswith("_minor")), None)
+    if amount is None or frame.is_empty():
+        return {}
+    sums = frame.group_by("currency").agg(pl.col(amount).cast(pl.Int128).sum())
+    return {currency: amount for currency, amount in sorted(sums.drop_nulls().iter_rows())}
+
+
+def _in_parts(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Gathers small frames, so that a table is a few files of useful size."""
+    waiting: list[pl.DataFrame] = []
+    for frame in frames:
+        if frame.height:
+            waiting.append(frame)
+        if sum(frame.height for frame in waiting) >= PART_ROWS:
+            yield pl.concat(waiting)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting)

@@ -1,0 +1,68 @@
+"""Shards on a local disk, for a day that does not fit in the memory budget."""
+
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from recon_assets.engine.shards import OneShard, Shards
+from recon_schemas.settings import Settings
+
+# Measured: what a process needs before it reads a row, and what each row needs at the peak of matching.
+_BASE_MB = 300
+_BYTES_PER_ROW = 500
+
+
+@contextmanager
+def open_shards(settings: Settings, rows: int) -> Iterator[Shards]:
+    """As many shards as keep this many rows within the budget."""
+    count = settings.shards or math.ceil(rows * _BYTES_PER_ROW / ((settings.memory_mb - _BASE_MB) * 2**20))
+    if count <= 1:
+        yield OneShard()
+    else:
+        with tempfile.TemporaryDirectory(prefix="tieout-shards-") as folder:
+            yield DiskShards(count, Path(folder))
+
+
+class DiskShards:
+    def __init__(self, count: int, folder: Path) -> None:
+        self._count, self._folder, self._numbers = count, folder, itertools.count()
+
+    def split(self, key: str, *piles: pl.LazyFrame) -> Iterator[Sequence[pl.DataFrame]]:
+        spilled = [self._spill(key, pile) for pile in piles]
+        for shard in range(self._count):
+            yield [_take(pile, files[shard]) for pile, files in zip(piles, spilled, strict=True)]
+
+    def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
+        return pl.scan_ipc(self._write(frame), glob=False) if frame.height else frame.clear().lazy()
+
+    def _spill(self, key: str, pile: pl.LazyFrame) -> list[list[Path]]:
+        files: list[list[Path]] = [[] for _ in range(self._count)]
+        anywhere = pl.int_range(pl.len(), dtype=pl.UInt64)
+        shard = (pl.when(pl.col(key).is_null()).then(anywhere).otherwise(pl.col(key).hash(7)) % self._count).alias(
+            "shard"
+        )
+        for batch in pile.collect_batches(chunk_size=250_000):
+            for (number,), rows in (
+                batch.with_columns(shard).partition_by("shard", as_dict=True, include_key=False).items()
+            ):
+                files[number].append(self._write(rows))
+        return files
+
+    def _write(self, frame: pl.DataFrame) -> Path:
+        path = self._folder / f"{next(self._numbers)}.arrow"
+        frame.write_ipc(path)
+        return path
+
+
+def _take(pile: pl.LazyFrame, files: list[Path]) -> pl.DataFrame:
+    if not files:
+        return pl.DataFrame(schema=pile.collect_schema())
+    rows = pl.scan_ipc(files, glob=False).collect()
+    for file in files:
+        file.unlink()
+    return rows
