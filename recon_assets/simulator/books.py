@@ -113,7 +113,8 @@ class Books:
     def _settle(self, day: date, network: str, currency: str, amount: int, interchange: int) -> reports.Total:
         """Books one batch, and has the bank fund it."""
         script, batch = self.script, (network, currency, day)
-        fees = 0 if self.scenario.network_files == "records" else -(25 + abs(amount) // 2000)
+        # Visa's charges show only in its totals. Mastercard collects its own as records.
+        fees = -(25 + abs(amount) // 2000) if network == "visa" and self.scenario.network_files != "records" else 0
         amount += script.overstated_totals.get(batch, 0)
         worth = amount + interchange + fees
         self._funds[currency] += interchange + fees

@@ -24,11 +24,13 @@ def simulate(
     landing = home / "landing" / scenario.program
     landing.mkdir(parents=True)
     books = Books(scenario, pairs_from or scenario.start)
-    file_breaks = {}
+    file_breaks, needed = {}, {}
     for report in books.play():
         writer = writers.get(report.kind, Writer())
         path = landing / report.kind / f"{report.stem}{writer.suffix}"
-        path.parent.mkdir(exist_ok=True)
+        if report.kind not in needed:
+            path.parent.mkdir()
+            needed[report.kind] = writer.settings(report)
         fault = books.script.spoiled.get((report.kind, report.day))
         if fault == "FILE_MISSING":
             file_breaks[Finding(fault, f"{report.kind}/{report.day}", None)] = report.day
@@ -44,8 +46,9 @@ def simulate(
         standing.update({finding: None for finding, since in file_breaks.items() if since <= day})
     with (home / "tieout.toml").open("a", encoding="utf-8") as settings:
         settings.write(_settings(scenario, books.script.opening_funds))
-        needed = dict.fromkeys(line for kind, writer in writers.items() for line in writer.settings(scenario, kind))
-        settings.writelines(f"{line}\n" for line in sorted(needed, key=lambda line: line.startswith("[")))
+        # A program's own keys have to come before its tables.
+        lines = sorted({line for lines in needed.values() for line in lines}, key=lambda line: (line[0] == "[", line))
+        settings.writelines(f"{line}\n" for line in lines)
         settings.write("\n")
     return answers
 

@@ -103,8 +103,8 @@ def _sequels(stories: pl.LazyFrame) -> list[pl.LazyFrame]:
         return stories.filter(plots).with_columns(act=pl.lit(act), **changes)
 
     def follow_up(plots: pl.Expr, act: int, kind: str, amount: pl.Expr, days: pl.Expr | int) -> pl.LazyFrame:
-        kind_of_row, lag = pl.lit(kind, ROW["type"]), -pl.col("lag")
-        return sequel(plots, act, type=kind_of_row, amount=amount, day=later(_day, days), lag=lag, evidence=pl.lit(3))
+        word = pl.lit(kind, ROW["type"])
+        return sequel(plots, act, type=word, amount=amount, day=later(_day, days), evidence=pl.lit(3))
 
     def again(plots: pl.Expr, act: int, lag: pl.Expr) -> pl.LazyFrame:
         ids = {"arn": pl.col("arn") + act * 4, "network_txn_id": _story + act * 10**13}

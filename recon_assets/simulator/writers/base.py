@@ -9,7 +9,6 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import polars as pl
 
 from recon_assets.simulator.reports import Report
-from recon_assets.simulator.scenario import Scenario
 
 
 class Writer:
@@ -20,8 +19,8 @@ class Writer:
     def write(self, report: Report, path: Path) -> None:
         report.as_text().sink_csv(path)
 
-    def settings(self, scenario: Scenario, kind: str) -> list[str]:
-        """What Tieout needs in order to read these files: TOML keys of the program, or whole tables."""
+    def settings(self, report: Report) -> list[str]:
+        """What Tieout needs in order to read files like this one: TOML keys of the program, or whole tables."""
         return []
 
 
@@ -40,8 +39,8 @@ class Gzipped(Writer):
     def pack(self, plain: Path, path: Path) -> None:
         path.write_bytes(gzip.compress(plain.read_bytes(), mtime=0))
 
-    def settings(self, scenario: Scenario, kind: str) -> list[str]:
-        return self.inner.settings(scenario, kind)
+    def settings(self, report: Report) -> list[str]:
+        return self.inner.settings(report)
 
 
 class Zipped(Gzipped):
@@ -65,5 +64,5 @@ class ByNetwork(Writer):
             writer, rows = self.writers[network], report.rows.filter(pl.col("network") == network)
             writer.write(replace(report, rows=rows), path.with_name(f"{network}_{path.name}{writer.suffix}"))
 
-    def settings(self, scenario: Scenario, kind: str) -> list[str]:
-        return [line for network in scenario.networks for line in self.writers[network].settings(scenario, kind)]
+    def settings(self, report: Report) -> list[str]:
+        return [line for network in report.scenario.networks for line in self.writers[network].settings(report)]

@@ -124,7 +124,7 @@ class Ipm(Writer):
 
 
 class IpmPositions(Ipm):
-    """A financial position (685) for the presentments and another for the network's fees, in each currency."""
+    """A financial position message (685) for each currency."""
 
     def _file_id(self, day: date) -> str:
         return super()._file_id(day)[:-1] + "2"
@@ -136,18 +136,17 @@ class IpmPositions(Ipm):
         messages = [pl.Series("message", [], pl.String)]
         for total in map(Total._make, report.rows.collect().iter_rows()):
             number, decimals = CURRENCIES[total.currency]
-            for totalled, amount, fee in (("1240200", total.amount, total.interchange), ("1740783", total.fees, 0)):
-                subelements = {
-                    148: f"{number}{decimals}",
-                    165: "M",
-                    300: super()._file_id(report.day),
-                    359: _settlement(report.day),
-                    372: totalled,
-                    390: f"D{max(-amount, 0):016d}",
-                    391: f"C{max(amount, 0):016d}",
-                    394: signed(amount, 16),
-                    395: signed(fee, 15),
-                    396: signed(amount + fee, 16),
-                }
-                messages.append(self._control("685", subelements, len(messages) + 1, number))
+            subelements = {
+                148: f"{number}{decimals}",
+                165: "M",
+                300: super()._file_id(report.day),
+                359: _settlement(report.day),
+                372: "1240200",
+                390: f"D{max(-total.amount, 0):016d}",
+                391: f"C{max(total.amount, 0):016d}",
+                394: signed(total.amount, 16),
+                395: signed(total.interchange, 15),
+                396: signed(total.amount + total.interchange, 16),
+            }
+            messages.append(self._control("685", subelements, len(messages) + 1, number))
         return pl.concat(messages), 0

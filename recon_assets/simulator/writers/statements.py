@@ -34,8 +34,9 @@ def _statements(report: Report) -> Iterator[Statement]:
 
 
 class _BankWriter(Writer):
-    def settings(self, scenario: Scenario, kind: str) -> list[str]:
-        return [f"fbo_accounts = {json.dumps([account_number(scenario, code) for code in scenario.currencies])}"]
+    def settings(self, report: Report) -> list[str]:
+        accounts = [account_number(report.scenario, currency) for currency in report.scenario.currencies]
+        return [f"fbo_accounts = {json.dumps(accounts)}"]
 
 
 class Bai2(_BankWriter):

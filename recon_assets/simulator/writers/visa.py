@@ -9,7 +9,6 @@ import polars as pl
 
 from recon_assets.simulator.money import CURRENCIES, major
 from recon_assets.simulator.reports import Report, Total
-from recon_assets.simulator.scenario import Scenario
 from recon_assets.simulator.writers.base import Writer
 from recon_assets.simulator.writers.records import Field, clearing_records, joined, line, lines, number
 
@@ -40,8 +39,8 @@ class Base2(Writer):
     def __post_init__(self) -> None:
         self.suffix = ".itf" if self.itf else ".ctf"
 
-    def settings(self, scenario: Scenario, kind: str) -> list[str]:
-        two_decimals = all(CURRENCIES[currency].decimals == 2 for currency in scenario.currencies)
+    def settings(self, report: Report) -> list[str]:
+        two_decimals = all(CURRENCIES[currency].decimals == 2 for currency in report.scenario.currencies)
         return [] if two_decimals else ['networks.visa.amount_decimals = "currency"']
 
     def write(self, report: Report, path: Path) -> None:
