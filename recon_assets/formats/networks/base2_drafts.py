@@ -15,6 +15,7 @@ from recon_assets.formats.networks.fields import (
     number,
     power_of_ten,
     refuse,
+    spread,
     trimmed,
 )
 from recon_schemas.money import exponent
@@ -70,10 +71,8 @@ def _side_by_side(records: pl.DataFrame) -> pl.DataFrame:
         extras = records.filter(pl.col("tcr") == tcr, pl.col("tc").is_in([*DRAFTS, *RETURNS]))
         repeated = pl.col("owner") == pl.col("owner").shift()
         refuse(extras, Check(repeated, "BAD_ROW", f"The transaction has a second TCR {tcr}."))
-        places = pl.repeat(None, transactions.height, dtype=pl.UInt32, eager=True)
-        if extras.height:
-            places.scatter(extras["owner"], pl.int_range(extras.height, dtype=pl.UInt32, eager=True))
-        transactions = transactions.with_columns(extras["text"].gather(places).alias(f"tcr{tcr}"))
+        beside = spread(extras["text"], extras["owner"], transactions.height)
+        transactions = transactions.with_columns(beside.alias(f"tcr{tcr}"))
     return transactions
 
 
@@ -181,5 +180,5 @@ def cleared_records(records: pl.DataFrame, day: date, settings: Visa) -> pl.Data
         cleared_on=at(164, 167).replace_strict(_processing_dates(day), default=None, return_dtype=pl.String),
         code=pl.concat_str(pl.lit("TC"), tc, pl.when(usage > "1").then("u" + usage), ignore_nulls=True),
         sequence=pl.coalesce(pl.when(sequence > 0).then(sequence) for sequence in sequences),
-        particulars=_either(at(92, 144), at(5, 20) + at(77, 146)),
+        particulars=trimmed(_either(at(117, 144), at(5, 20))),
     )

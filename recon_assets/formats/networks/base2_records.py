@@ -1,6 +1,5 @@
 """A BASE II file as batches of whole transactions, in ASCII and CTF positions however it was framed."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -8,8 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from recon_assets.formats import limits
-from recon_assets.formats.networks.fields import Check, fault, refuse
-from recon_assets.formats.networks.framing import CTF_WIDTH, ITF_WIDTH, Base2Framing, base2_framing, to_ascii
+from recon_assets.formats.networks.fields import Check, cut, fault, refuse
+from recon_assets.formats.networks.framing import (
+    CTF_WIDTH,
+    ITF_WIDTH,
+    Base2Framing,
+    base2_framing,
+    hashed_line,
+    to_ascii,
+)
 
 BATCH_BYTES = 32 * limits.MIB
 MAX_RECORDS_IN_TRANSACTION = 1000
@@ -33,27 +39,25 @@ def _back_to_back(path: Path, framing: Base2Framing, table: bytes) -> Iterator[p
                 raise fault("BAD_ROW", f"The file ends inside a record of {width} bytes.", count + 1)
             if whole:
                 starts = pl.int_range(0, whole * width, width, eager=True)
-                yield pl.Series([data.translate(table)]).bin.slice(starts, width)
+                yield cut(data.translate(table), starts, width)
 
 
 def _line_by_line(path: Path, framing: Base2Framing, table: bytes) -> Iterator[pl.Series]:
     end, rest, count = framing.line_end[-1:], b"", 0
-    # An ITF record's hash bytes may happen to be a line end.
-    hashed_line = re.compile(rb"(?s)((?:[0-9\xf0-\xf9]{2}..)?.*?)" + re.escape(end))
     with path.open("rb") as file:
         file.seek(framing.start)
         while data := file.read(BATCH_BYTES) + (b"" if file.peek(1) else end):
             data, last = rest + data, not file.peek(1)
             if framing.width == ITF_WIDTH:
-                lines = hashed_line.findall(data, 0, data.rfind(end) + 1)
+                lines = hashed_line(end).findall(data, 0, data.rfind(end) + 1)
                 if not last:  # The last line found may have been cut at its hash.
                     lines = lines[:-1]
                 rest = data[sum(map(len, lines)) + len(lines) :]
                 texts = pl.Series([line.translate(table) for line in lines], dtype=pl.Binary)
             else:
-                cut = data.rfind(end) + 1
-                rest = data[cut:]
-                texts = pl.Series(data[:cut].translate(_ending_lines(table, end)).split(b"\n")[:-1], dtype=pl.Binary)
+                whole = data.rfind(end) + 1
+                rest = data[whole:]
+                texts = pl.Series(data[:whole].translate(_ending_lines(table, end)).split(b"\n")[:-1], dtype=pl.Binary)
             count += texts.len()
             if len(rest) > limits.MAX_LINE_BYTES:
                 raise limits.exceeded("A line", f"{limits.MAX_LINE_BYTES // limits.MIB} MiB", count + 1)

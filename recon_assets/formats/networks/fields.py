@@ -38,8 +38,21 @@ def refuse(records: pl.DataFrame, *checks: Check) -> None:
     failed = pl.coalesce(pl.when(check.wrong).then(number) for number, check in enumerate(checks))
     faults = records.select("line", failed=failed).drop_nulls("failed")
     if faults.height:
-        listed = faults.head(MAX_LISTED).rows()
-        raise Rejected(*(Problem(*checks[failed][1:], line) for line, failed in listed), count=faults.height)
+        listed = ((checks[failed], line) for line, failed in faults.head(MAX_LISTED).rows())
+        raise Rejected(*(Problem(c.code, c.message, c.remedy, line) for c, line in listed), count=faults.height)
+
+
+def cut(data: bytes, starts: pl.Series, lengths: pl.Series | int) -> pl.Series:
+    """The records of a buffer, without copying them."""
+    return pl.DataFrame({"data": [data]}).select(pl.col("data").bin.slice(pl.lit(starts), pl.lit(lengths))).to_series()
+
+
+def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """A column with these values on these rows, and nulls elsewhere."""
+    places = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
+    if values.len():
+        places.scatter(rows, pl.int_range(values.len(), dtype=pl.UInt32, eager=True))
+    return values.gather(places)
 
 
 def number(text: pl.Expr) -> pl.Expr:

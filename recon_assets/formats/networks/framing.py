@@ -30,6 +30,11 @@ def is_ipm(head: bytes) -> bool:
     return bool(_IPM_START.match(head))
 
 
+def hashed_line(end: bytes) -> re.Pattern[bytes]:
+    """A line that may be an ITF record, whose hash bytes may happen to be a line end."""
+    return re.compile(rb"(?s)((?:[0-9\xf0-\xf9]{2}..)?.*?)" + re.escape(end))
+
+
 @dataclass(frozen=True)
 class Base2Framing:
     start: int
@@ -50,8 +55,8 @@ def base2_framing(head: bytes) -> Base2Framing | None:
     # The search starts after an ITF record's hash bytes, which can have any value.
     ending = re.compile(rb"\r?[\n\x15\x25]|\r" if ebcdic else rb"\r?\n|\r").search(head, 4, ITF_WIDTH + 2)
     if ending:
-        lengths = set(map(len, head.split(ending[0])))
-        hashed = CTF_WIDTH not in lengths and max(lengths) > CTF_WIDTH
+        lengths = set(map(len, hashed_line(ending[0]).findall(head, 0, head.rfind(ending[0]) + len(ending[0]))))
+        hashed = CTF_WIDTH not in lengths and max(lengths, default=0) > CTF_WIDTH
         return Base2Framing(start, ebcdic, ITF_WIDTH if hashed else CTF_WIDTH, ending[0])
 
     def codes_found(width: int) -> float:

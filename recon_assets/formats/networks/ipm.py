@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from recon_assets.formats.networks.cleared import Cleared
-from recon_assets.formats.networks.fields import Check, fault, number, refuse, sent_twice, marked_test
+from recon_assets.formats.networks.fields import Check, fault, marked_test, number, refuse, sent_twice
 from recon_assets.formats.networks.ipm_financials import FINANCIAL, cleared_records
 from recon_assets.formats.networks.ipm_messages import messages
 from recon_assets.formats.networks.ipm_positions import ADMINISTRATIVE, Positions

@@ -187,5 +187,5 @@ def cleared_records(messages: pl.DataFrame, settings: Mastercard) -> pl.DataFram
         cleared_on=("20" + cycle.str.head(6) + "c" + cycle.str.slice(6)).str.strip_chars_end("c "),
         code=pl.concat_str(_MTI, _FUNCTION, _PROCESSING, reversal, separator=".", ignore_nulls=True),
         sequence=pl.when(is_given(pl.col("de95"))).then(trimmed(pl.col("de95"))),
-        particulars=pl.concat_str("de12", "de25", "de37", "de41", "de42", "de43", "de72", "de94", ignore_nulls=True),
+        particulars=pl.concat_str("de12", "de25", "de37", "de41", "de42", "de94", ignore_nulls=True),
     )

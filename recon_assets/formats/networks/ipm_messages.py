@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple, cast
 import polars as pl
 
 from recon_assets.formats import limits
-from recon_assets.formats.networks.fields import Check, fault, number, refuse
+from recon_assets.formats.networks.fields import Check, cut, fault, number, refuse, spread
 from recon_assets.formats.networks.framing import to_ascii
 
 BATCH_BYTES = 16 * limits.MIB
@@ -96,8 +96,8 @@ def _framed(path: Path, code_page: str) -> Iterator[pl.DataFrame]:
                 yield pl.DataFrame(
                     {
                         "line": pl.int_range(line, line + count, eager=True),
-                        "bitmap": pl.Series([data]).bin.slice(starts + 4, 16),
-                        "text": pl.Series([data.translate(table)]).bin.slice(starts, edges[1:] - starts),
+                        "bitmap": cut(data, starts + 4, 16),
+                        "text": cut(data.translate(table), starts, edges[1:] - starts),
                     }
                 ).cast({"text": pl.String})
                 line += count
@@ -165,14 +165,11 @@ def _subelements(messages: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for tag in SUBELEMENTS:
         values = by_tag.get((tag,), found[0])
-        places = pl.repeat(None, messages.height, dtype=pl.UInt32, eager=True)
-        if values.height:
-            places.scatter(values["row"], pl.int_range(values.height, dtype=pl.UInt32, eager=True))
-        if places.count() < values.height:
-            refuse(
-                values, Check(~pl.col("row").is_first_distinct(), "BAD_ROW", f"The message has PDS {tag:04d} twice.")
-            )
-        columns.append(values["value"].gather(places).alias(f"pds{tag:04d}"))
+        column = spread(values["value"], values["row"], messages.height)
+        if column.count() < values.height:
+            twice = ~pl.col("row").is_first_distinct()
+            refuse(values, Check(twice, "BAD_ROW", f"The message has PDS {tag:04d} twice."))
+        columns.append(column.alias(f"pds{tag:04d}"))
     return messages.select("line", "mti", *(f"de{element}" for element in ELEMENTS), *columns)
 
 

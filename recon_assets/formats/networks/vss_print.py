@@ -17,7 +17,7 @@ VERSION = "vss110-print/1"
 MAX_REPORT_LINES = 1000
 MAX_WIDTH = 1000
 
-_REPORT_ID = re.compile(r"REPORT ID: ?(VSS-[\w-]+)")
+_REPORT_ID = re.compile(r"REPORT ID: *(VSS-[\w-]+)")
 _END = re.compile(r"END OF VSS-110 REPORT")
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _SECTIONS = {
@@ -35,14 +35,14 @@ Page = list[tuple[int, str]]
 
 
 def _pages(path: Path) -> Iterator[Page]:
-    """The lines of each VSS-110, with runs of spaces closed up."""
+    """The lines of each VSS-110, with two spaces between columns."""
     page: Page = []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, raw in enumerate(iter(lambda: file.readline(MAX_WIDTH + 1), ""), 1):
             if len(raw) > MAX_WIDTH:
                 raise limits.exceeded("A printed line", f"{MAX_WIDTH:,} characters", number)
             # A mainframe's print file has a carriage control in its first column.
-            line = re.sub(r"^[01+-] ?(?=[A-Z*])", "", " ".join(raw.upper().split()))
+            line = re.sub(r"^[01+-] *(?=[A-Z*])", "", re.sub(r"\s{2,}|\t", "  ", raw.upper().strip()))
             report_id = _REPORT_ID.search(line)
             if page and report_id and report_id[1] != "VSS-110":
                 break
@@ -59,7 +59,7 @@ def _pages(path: Path) -> Iterator[Page]:
 
 def _labelled(page: Page, label: str, value: str = r"(\w+)") -> str:
     """The value beside a label, which the heading of each of a report's pages repeats."""
-    found = {match[1]: number for number, line in page if (match := re.search(f"(?:{label}): ?{value}", line))}
+    found = {match[1]: number for number, line in page if (match := re.search(f"(?:{label}) *: *{value}", line))}
     if len(found) > 1:
         raise fault("CONTROL_TOTAL", "Another report begins before this one's END line.", max(found.values()))
     return next(iter(found), "")
@@ -89,10 +89,8 @@ def _heading(page: Page) -> vss.Heading:
 
 
 def _service(page: Page) -> str:
-    """The title between the entity and the date, such as INTERNATIONAL SETTLEMENT SERVICE."""
-    titles = (re.search(r"(?:[A-Z.]+ ){0,4}(?:SETTLEMENT|NET) SERVICE", line) for _, line in page)
-    # The title's own first word is unknown, as the entity's name runs into it.
-    return next((" ".join(title[0].split()[-3:]) for title in titles if title), "")
+    """The titles in the middle of the heading, one of which is such as INTERNATIONAL SETTLEMENT SERVICE."""
+    return " ".join(sorted({cell for _, line in page for cell in line.split("  ") if cell.endswith(" SERVICE")}))
 
 
 def _minor(figure: str, currency: str, line: int) -> int:
@@ -106,10 +104,16 @@ def _minor(figure: str, currency: str, line: int) -> int:
         raise fault("BAD_AMOUNT", f"An amount cannot be read: {error}.", line) from None
 
 
+def _titled(line: str, title: str) -> bool:
+    """A section's title stands alone, or beside the columns' headings."""
+    return line.removesuffix(":") == title or line.startswith((f"{title} COUNT", f"{title} CREDIT"))
+
+
 def _fill(report: vss.Report, page: Page) -> None:
     section = None
-    for number, line in page:
-        section = _SECTIONS.get(line, section)
+    for number, spaced in page:
+        line = " ".join(spaced.split())
+        section = next((kind for title, kind in _SECTIONS.items() if _titled(line, title)), section)
         if not _ROW_LABEL.match(line):
             continue
         if not (row := _ROW.fullmatch(line)) or section is None:

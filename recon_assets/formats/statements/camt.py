@@ -1,7 +1,7 @@
 """ISO 20022 camt.053, any version: elements are matched by local name, since the namespace changes with each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -85,8 +85,8 @@ def _check_summary(statement: _Element, entries: list[Line], unbooked: list[Line
     def differences(lines: list[Line]) -> list[str]:
         amounts = [Decimal(line.amount_minor).scaleb(-EXPONENTS[line.currency]) for line in lines]
         credits, debits = [a for a in amounts if a > 0], [-a for a in amounts if a < 0]
-        zeros, net = amounts.count(0), abs(sum(credits) - sum(debits))
-        accepted = {
+        zeros, net = amounts.count(Decimal(0)), abs(sum(credits) - sum(debits))
+        accepted: dict[str, Sequence[Decimal | int]] = {
             "TtlNtries/NbOfNtries": [len(amounts)],
             "TtlNtries/Sum": [sum(credits) + sum(debits), net],
             "TtlNtries/TtlNetNtryAmt": [net],

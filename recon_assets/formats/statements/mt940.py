@@ -23,6 +23,7 @@ _ENTRY = re.compile(
     r"\d{6}(?:\d{4}| {4})?(?P<mark>R?[CD])[A-Z]? ?(?P<amount>[\d,.]+) ?(?:[A-Z].{0,3}|$)(?P<references>.*)"
 )
 _SIGNS = {"C": 1, "D": -1, "RC": -1, "RD": 1}
+_GERMAN_LAYOUT = re.compile(r"\d{3}\?\d\d")
 _GERMAN_SUBFIELD = re.compile(r"\?[26]\d")
 _GERMAN_END = r"(?=(?:[EKM]REF|CRED|DEBT|SVWZ|ABW[AE]|IBAN|BIC|[CO]?OAMT?|PURP)\+|MTLG:|\?\d\d|$)"
 _SLASHED_END = r"(?=/[A-Z]{3,4}/|/?$)"
@@ -87,8 +88,10 @@ def _entry(field: _Field, narrative: list[str], currency: str) -> Line:
         len(customers) == 16 and structured.startswith(customers)
     ):
         customers = ""
-    # A full line was wrapped by the format, perhaps inside a word or a card number; a shorter one by its writer.
-    text = "".join(line if len(line) >= 61 or line[-1:].isdigit() else line + " " for line in narrative)
+    # The format wraps a full line anywhere, and the German layout cuts its text into numbered subfields.
+    text = "".join(line if len(line) >= 61 and not line[-1].isdigit() else line + "\n" for line in narrative)
+    if _GERMAN_LAYOUT.match(unwrapped):
+        text = re.sub(r"\?\d\d", "\n", unwrapped[3:])
     return Line(
         field.line,
         _amount(found, currency, field.line),

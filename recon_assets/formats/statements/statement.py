@@ -17,6 +17,7 @@ from recon_schemas.tables.inputs import FBO
 RESEND = "Ask the bank to send the file again."
 
 _NO_REFERENCE = re.compile(r"(?i)|0+|-|NONREF|NOREF|NOTPROVIDED|NOT PROVIDED|N/A")
+_WRAPPED_NUMBER = re.compile(r"(?<![0-9])([0-9]{1,3})\n(?=([0-9]+))")
 
 
 class Line(NamedTuple):
@@ -95,7 +96,12 @@ def first_reference(*candidates: str) -> str | None:
 
 
 def prose(*parts: str) -> str | None:
-    return " ".join(" ".join(parts).split()) or None
+    """Lines of free text as one. A card number that was wrapped is put together again, so that it gets masked."""
+
+    def joined(wrap: re.Match[str]) -> str:
+        return wrap[1] if 13 <= len(wrap[1] + wrap[2]) <= 19 else wrap[0]
+
+    return " ".join(_WRAPPED_NUMBER.sub(joined, "\n".join(parts)).split()) or None
 
 
 def as_rows(statements: Iterable[Statement], layout_version: str) -> pl.DataFrame:

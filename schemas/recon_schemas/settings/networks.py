@@ -20,7 +20,7 @@ class Visa(Section):
     """Per transaction code, whether the issuer pays or receives, where that differs from the default."""
     amount_decimals: Literal["unconfirmed", "currency", "two"] = "unconfirmed"
     """An amount's implied decimals: the `currency`'s, or always `two`. Until set, other currencies are refused."""
-    interchange_decimals: int = Field(6, ge=0, le=6)
+    interchange_decimals: int = Field(default=6, ge=0, le=6)
     """The implied decimals of the interchange fee in TCR 5."""
     interchange_earned: Literal["C", "D"] = "C"
     """The fee's sign when the issuer earns it."""
@@ -53,7 +53,7 @@ class Mastercard(Section):
     """True if a reversal repeats its original's fee code, and so means the opposite of what the code says."""
     extended_interchange: bool = True
     """Whether PDS 0147 is settled, rather than PDS 0146, when a message has both."""
-    interchange_decimals: int = Field(6, ge=0, le=6)
+    interchange_decimals: int = Field(default=6, ge=0, le=6)
     """The implied decimals of PDS 0147."""
     interchange_rounding: Rounding = "half_up"
     """How a file's exact interchange is rounded when it is settled, or `each_record` if every fee is."""

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.networks.files import Files
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return Files(tmp_path_factory.mktemp("networks"))

@@ -1,0 +1,95 @@
+import re
+from collections import Counter
+from datetime import date
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recon_assets.formats import limits
+from recon_assets.formats.statements import recognise
+from recon_schemas.problems import Rejected
+from tests.networks.damage import damaged
+from tests.statements.files import BAI2, CAMT, CARD, MT940
+
+each_format = pytest.mark.parametrize("text", [BAI2, MT940, CAMT], ids=["bai2", "mt940", "camt"])
+
+SAVED = {
+    "plain": lambda text: text,
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "old mac": lambda text: text.replace("\n", "\r"),
+    "spaced out": lambda text: "\n" + text.replace("\n", "  \n\n"),
+}
+
+
+@each_format
+@pytest.mark.parametrize("saved", SAVED.values(), ids=SAVED)
+def test_every_format_gives_the_same_statement(files, text, saved):
+    rows = files.read(saved(text))
+    assert rows.select("type", "amount_minor", "entry_id", "reference", "description").rows() == [
+        ("opening", 10000, None, None, None),
+        ("entry", 2500, "B1", "ACH-77", "Payroll"),
+        ("entry", -15050, "B2", "B2", "Visa settlement"),
+        ("closing", -2550, None, None, None),
+    ]
+    shared = rows.select("account", "statement", "currency", "business_date").unique().rows()
+    assert shared == [("0012345", 1, "USD", date(2026, 11, 23))]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines", "version"),
+    [(BAI2, [3, 4, 5, 3], "bai2/1"), (MT940, [4, 5, 7, 9], "mt940/1"), (CAMT, [4, 6, 7, 5], "camt.053/1")],
+)
+def test_rows_know_their_line_and_layout(files, text, lines, version):
+    assert files.read(text).select("line", "layout_version").rows() == [(line, version) for line in lines]
+
+
+@each_format
+def test_a_file_cut_short_is_never_a_statement(files, text):
+    last_figure = max(text.rfind("99,"), text.rfind(":62F:"), text.rfind("</Document"))
+    for end in re.finditer("\n", text[:last_figure]):
+        assert files.refusal(text[: end.end()]).remedy
+
+
+@each_format
+def test_an_unknown_currency_is_refused(files, text):
+    assert files.refusal(text.replace("USD", "USQ")).code == "BAD_CURRENCY"
+
+
+@each_format
+@pytest.mark.parametrize("limit", ["MAX_DOCUMENT_BYTES", "MAX_LINE_BYTES"])
+def test_limits_are_refused(files, monkeypatch, text, limit):
+    monkeypatch.setattr(limits, limit, 12)
+    assert files.refusal(text).code == "LIMIT_EXCEEDED"
+
+
+@pytest.mark.parametrize("at", [2, 4, 9, 15])
+def test_a_card_number_wrapped_anywhere_is_masked(files, at):
+    for text in (
+        MT940.replace("Payroll", f"Card {CARD[:at]}\n{CARD[at:]}"),
+        MT940.replace("Payroll", f"166?20Card {CARD[:at]}?21{CARD[at:]}"),
+        BAI2.replace("Payroll", f"Card {CARD[:at]}\n{CARD[at:]}"),
+    ):
+        assert files.entry(text)[2].replace(" ", "") == "Card************1111"
+
+
+@each_format
+@settings(max_examples=100)
+@given(data=st.data())
+def test_any_bytes_give_a_statement_that_rolls_or_a_rejection(files, text, data):
+    try:
+        rows = files.read(data.draw(damaged(text.replace("Payroll", CARD).encode())))
+    except Rejected as rejected:
+        assert CARD not in rejected.describe("statement")
+    else:
+        by_type = Counter()
+        for row in rows.to_dicts():
+            by_type[row["type"]] += row["amount_minor"]
+        if {"opening", "closing"} <= set(by_type):
+            assert by_type["opening"] + by_type["entry"] == by_type["closing"]
+
+
+@each_format
+def test_only_statements_in_the_fbo_folder_are_recognised(text):
+    assert recognise(text.encode(), "network") is None
+    assert recognise(b"type,amount,currency,description\nentry,1,USD,at 10:20:25\n", "fbo") is None
