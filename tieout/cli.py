@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import click
 
-from recon_schemas.errors import TieoutError, UsageError
 from tieout.commands.shared import HOME_OPTION
+from tieout.failures import describe_failure
 
 COMMANDS = (
     "init", "demo", "run", "up", "check", "files", "export", "breaks", "decide", "trace", "rules", "report", "audit",
@@ -26,9 +26,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except TieoutError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(2 if isinstance(error, UsageError) else 1)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            message, status = describe_failure(error)
+            click.echo(f"Error: {message}", err=True)
+            ctx.exit(status)
 
 
 def _with_home(command: click.Command) -> click.Command:

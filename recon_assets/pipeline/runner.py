@@ -1,12 +1,13 @@
 """Brings a program up to date. Whatever is asked for, and in whatever order, it computes what is stale first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from typing import Any
 
 from recon_assets.engine.day import Day, Gap
 from recon_assets.pipeline.plan import Plan, upstream
+from recon_assets.pipeline.progress import Progress
 from recon_assets.pipeline.stage import Stage, Work
 from recon_assets.pipeline.stages import ENGINE_VERSION, LAST_STAGE, STAGE_OF, STAGES
 from recon_assets.pipeline.stages.rows import gaps_in
@@ -21,8 +22,6 @@ from recon_schemas import snapshot
 from recon_schemas.database.locks import exclusive
 from recon_schemas.home import Home
 from recon_schemas.settings.program import Program
-
-Progress = Callable[[str], None]
 
 
 def read_catalog(home: Home, program: str) -> Catalog:
@@ -44,11 +43,12 @@ class Runner:
     def __init__(self, home: Home, program: str, run_id: str | None, progress: Progress) -> None:
         self.home, self.program, self.run_id, self.progress = home, program, run_id, progress
         self.parts = PartStore(home.lake, program)
+        self.intake = Intake(home, program, self.parts)
         self.store = ResultStore(home, program, self.parts)
         self.head = snapshot.Snapshot.open(home.lake, program)
 
     def take_in(self, settle_seconds: float = 0) -> None:
-        Intake(self.home, self.program, self.parts).take_in(settle_seconds, self.progress)
+        self.intake.take_in(settle_seconds, self.progress)
 
     def plan(self, through: date | None = None, settings: Program | None = None) -> Plan | None:
         """The days up to `through`, by default the newest file's, and any later ones that were reconciled before.

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +40,22 @@ class Intake:
         self._card_key = cache(lambda: home.key("card"))
         self._reading = cache(self._hash_reading)
 
+    @cached_property
+    def _survey(self) -> tuple[dict[str, Arrival], dict[str, Entry]]:
+        """By name: the last arrival, and what is in the landing folder now."""
+        arrivals = read_arrivals(self.home.database, self.program)
+        return {arrival.name: arrival for arrival in arrivals}, landed(self.home, self.program)
+
+    def new_files(self) -> dict[str, Entry]:
+        """The files that are new or changed, or that the settings now read differently."""
+        latest, entries = self._survey
+        return {name: entry for name, entry in entries.items() if not self._is_known(latest.get(name), entry)}
+
     def take_in(self, settle_seconds: float, progress: Callable[[str], None]) -> None:
         """A file changed in the last `settle_seconds` is waited for once, and left for later if it changes again."""
-        arrivals = read_arrivals(self.home.database, self.program)
-        latest = {arrival.name: arrival for arrival in arrivals}
-        entries = landed(self.home, self.program)
-        new = {name: entry for name, entry in entries.items() if not self._is_known(latest.get(name), entry)}
+        latest, entries = self._survey
+        new = self.new_files()
+        del self._survey
         if settle_seconds and new:
             youngest = max(entry.modified for entry in new.values())
             time.sleep(min(max(youngest + settle_seconds - time.time(), 0), settle_seconds))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getpass
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,3 +60,12 @@ DAY = _Day()
 def say(message: str) -> None:
     """Progress and messages go to standard error, so that standard output holds only data."""
     click.echo(message, err=True)
+
+
+actor_option = click.option(
+    "--as",
+    "actor",
+    envvar="TIEOUT_USER",
+    default=getpass.getuser,
+    help="Who is deciding. [default: TIEOUT_USER, else the login name]",
+)

@@ -1,0 +1,92 @@
+"""One asset per table, and one asset check per control."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import dagster as dg
+
+from recon_assets.defs.metadata import code_version, data_version, table_metadata
+from recon_assets.defs.partitions import days_by_program, partition_key
+from recon_assets.defs.steps import CHECKED_TABLES, Launch, update_program
+from recon_assets.pipeline.plan import upstream
+from recon_assets.pipeline.stage import Stage
+from recon_assets.pipeline.stages import LAST_STAGE
+from recon_schemas.tables import TABLES
+
+_GROUPS = {
+    "landed_files": "files",
+    "validated_rows": "validated",
+    "proof": "proof",
+    "break_tracking": "breaks",
+}
+
+_CONTROLS = {
+    "roll_forward": "Each balance's opening plus its postings equals the reported balance.",
+    "card": "Each card posting has its network record, and each record its posting.",
+    "settlement": "The bank funds each network's batch.",
+    "transfer": "Each ACH, wire and check posting has its bank entry, and each entry is explained.",
+    "reference": "Each posting belongs to a known, open account and card, and to a verified customer.",
+    "fbo_proof": "The FBO balance is explained to the cent, with nothing in breaks and nothing short.",
+}
+
+
+def stage_assets(launch: Launch, stage: Stage, partitions: dg.MultiPartitionsDefinition) -> dg.AssetsDefinition:
+    """The tables of one stage. A range of days is one run, because the store keeps days in order, not Dagster."""
+    specs = [
+        dg.AssetSpec(
+            table,
+            deps=sources,
+            description=f"One row: {TABLES[table].grain[0].lower()}{TABLES[table].grain[1:]}",
+            group_name=_GROUPS.get(stage.name, "controls"),
+            metadata=table_metadata(TABLES[table]),
+            code_version=code_version(TABLES[table]),
+            kinds={"polars", "parquet"},
+            partitions_def=partitions,
+            skippable=True,
+        )
+        for table, sources in stage.tables.items()
+    ]
+    earlier_tables = {dg.AssetKey(table) for earlier in upstream(stage)[:-1] for table in earlier.tables}
+
+    @dg.multi_asset(name=stage.name, specs=specs, can_subset=True, backfill_policy=dg.BackfillPolicy.single_run())
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
+        step, wanted = context.op_execution_context, days_by_program(list(context.partition_keys))
+        is_first_step = earlier_tables.isdisjoint(context.job_def.asset_layer.selected_asset_keys)
+        with ExitStack() as locks:  # Always taken in the order of the programs' names, so runs cannot deadlock.
+            updates = {
+                program: locks.enter_context(update_program(launch, step, stage, program, days, is_first_step))
+                for program, days in sorted(wanted.items())
+            }
+            for table in (table for table in stage.tables if dg.AssetKey(table) in context.selected_asset_keys):
+                results = []
+                for program, update in updates.items():
+                    for day in wanted[program]:
+                        context.add_asset_metadata(update.metadata(table, day), table, partition_key(program, day))
+                        results += filter(None, [update.result(table, day)])
+                yield dg.MaterializeResult(asset_key=table, data_version=dg.DataVersion(data_version(table, *results)))
+
+    return materialize
+
+
+def control_checks(launch: Launch, partitions: dg.MultiPartitionsDefinition) -> dg.AssetChecksDefinition:
+    """A failed control is a finding, so it never stops a run."""
+    specs = [
+        dg.AssetCheckSpec(
+            f"{control}_control",
+            asset=table,
+            additional_deps=["controls"],
+            description=_CONTROLS[control],
+            partitions_def=partitions,
+        )
+        for control, table in CHECKED_TABLES.items()
+    ]
+
+    @dg.multi_asset_check(name="control_checks", specs=specs, can_subset=True)
+    def evaluate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckEvaluation]:
+        step = context.op_execution_context
+        for program, days in days_by_program(list(step.partition_keys)).items():
+            with update_program(launch, step, LAST_STAGE, program, days, take_in=False) as update:
+                evaluations = (evaluation for day in days for evaluation in update.evaluations(day))
+                yield from (e for e in evaluations if e.asset_check_key in context.selected_asset_check_keys)
+
+    return evaluate

@@ -1,0 +1,75 @@
+"""What Dagster shows of a table, and of each of its partitions."""
+
+from typing import Any
+
+import dagster as dg
+
+from recon_assets.pipeline.plan import Plan
+from recon_assets.pipeline.stages import ENGINE_VERSION
+from recon_assets.storage.digests import digest
+from recon_assets.storage.parts import PartStore, control_totals, count_rows
+from recon_assets.storage.results import Result
+from recon_schemas.currencies import to_major
+from recon_schemas.tables import INPUTS
+from recon_schemas.tables.contract import Contract
+from recon_schemas.tables.results import FIGURES
+
+
+def code_version(contract: Contract) -> str:
+    return f"engine {ENGINE_VERSION}, contract {contract.version}"
+
+
+def data_version(table: str, *results: Result) -> str:
+    """Equal rows give an equal version, since a part is named by its content."""
+    return digest([[part.path for part in result.tables[table]] for result in results])[:32]
+
+
+def table_metadata(contract: Contract) -> dict[str, Any]:
+    columns = [
+        dg.TableColumn(c.name, str(c.dtype), c.description, dg.TableColumnConstraints(nullable=not c.required))
+        for c in contract.columns
+    ]
+    sources = {c.name: c.sources for c in contract.columns if c.sources}
+    if contract.name in INPUTS:
+        sources["file"] = ("landed_files.file",)
+    lineage = {
+        name: [dg.TableColumnDep(dg.AssetKey(table), column) for table, column in (s.split(".") for s in origins)]
+        for name, origins in sources.items()
+    }
+    metadata: dict[str, Any] = {"dagster/column_schema": dg.TableSchema(columns)}
+    return metadata | ({"dagster/column_lineage": dg.TableColumnLineage(lineage)} if lineage else {})
+
+
+def partition_metadata(table: str, result: Result, plan: Plan, store: PartStore) -> dict[str, Any]:
+    parts = result.tables[table]
+    metadata: dict[str, Any] = {
+        "dagster/partition_row_count": count_rows(parts),
+        "data_version": data_version(table, result),
+    }
+    if result.run_id:
+        metadata["computed_by"] = dg.MetadataValue.dagster_run(result.run_id)
+    if totals := control_totals(parts):
+        metadata["control_totals"] = {currency: to_major(amount, currency) for currency, amount in totals.items()}
+    files = {
+        use.arrival.name: use.arrival.sha256
+        for use in plan.files[result.day]
+        if use.arrival and use.status == "in_force" and (table == use.kind or table not in INPUTS)
+    }
+    if files:
+        metadata["source_files"] = files
+    if table == "fbo_proof":
+        metadata["headline"] = dg.MetadataValue.md(_headline(store.read(table, parts).to_dicts()))
+    return metadata
+
+
+def _headline(proof: list[dict[str, Any]]) -> str:
+    def cell(row: dict[str, Any], figure: str) -> str:
+        amount = row[f"{figure}_minor"]
+        return "unknown" if amount is None else to_major(amount, row["currency"], grouped=True)
+
+    lines = [
+        ["currency", "status", *(figure.replace("_", " ") for figure in FIGURES)],
+        ["---", "---", *["---:"] * len(FIGURES)],
+        *([row["currency"], row["status"], *(cell(row, figure) for figure in FIGURES)] for row in proof),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,0 +1,1 @@
+"""What analysts and auditors read: traces, reports, exports and evidence."""

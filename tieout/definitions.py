@@ -1,0 +1,47 @@
+"""The Dagster code location: reconciliation and webhooks as one graph, on the home in TIEOUT_HOME."""
+
+import warnings
+from datetime import date
+
+import dagster as dg
+
+from recon_assets.defs import build_assets
+from recon_assets.defs.instance import open_instance
+from recon_assets.defs.partitions import partition_key, program_days
+from recon_assets.defs.steps import TAKEN_IN_TAG, Launch
+from recon_assets.pipeline.progress import Progress
+from recon_schemas.home import Home
+from webhook_assets.defs import build_definitions as build_webhooks
+
+JOB = "reconcile"
+
+warnings.filterwarnings("ignore", category=dg.PreviewWarning)
+warnings.filterwarnings("ignore", category=dg.BetaWarning)
+
+
+def build(home: Home, through: date | None = None, progress: Progress | None = None) -> dg.Definitions:
+    partitions = program_days(home.settings, through)
+    job = dg.define_asset_job(
+        JOB,
+        selection=dg.AssetSelection.assets("landed_files").downstream()
+        - dg.AssetSelection.assets("webhook_deliveries"),
+        description="Reconciles programs' days, from their files to their webhook events.",
+    )
+    return dg.Definitions.merge(
+        build_assets(Launch(home.path, progress), partitions),
+        build_webhooks(home, partitions),
+        dg.Definitions(jobs=[job], executor=dg.in_process_executor),
+    )
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    return build(Home())
+
+
+def execute(home: Home, program: str, day: date, progress: Progress) -> None:
+    """One run in this process, for a program whose files have been taken in. Raises what a step raised."""
+    job = build(home, day, progress).resolve_job_def(JOB)
+    quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    with open_instance(home) as instance:
+        job.execute_in_process(quiet, instance, partition_key(program, day), tags={TAKEN_IN_TAG: "true"})

@@ -1,0 +1,75 @@
+"""`tieout run`: a Dagster run for each program that has anything stale, then a summary."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from importlib import import_module
+
+from recon_assets.pipeline.progress import Progress, throttled
+from recon_assets.pipeline.runner import lock_program
+from recon_assets.storage.arrivals import read_arrivals
+from recon_schemas.errors import UsageError
+from recon_schemas.home import Home
+from recon_schemas.snapshot import Snapshot
+from tieout.commands.shared import FILE_TROUBLE, say
+from tieout.failures import describe_failure
+from tieout.summary import file_trouble, summarise
+from webhook_assets.announce import is_announced
+
+
+def run_programs(
+    home: Home, programs: Sequence[str] | None = None, first: date | None = None, last: date | None = None
+) -> int:
+    """Returns the exit status. One program's failure does not stop the others."""
+    if first and last and first > last:
+        raise UsageError(f"--from {first} is after --to {last}.")
+    for program in programs or ():
+        home.settings.program(program)
+    if not home.settings.programs:
+        raise UsageError("tieout.toml has no program. Add a [programs.NAME] table with its start_date.")
+    progress, statuses = throttled(say), {0}
+    for program in programs or home.settings.programs:
+        try:
+            statuses.add(_run_program(home, program, first, last, progress))
+        except Exception as error:
+            message, status = describe_failure(error)
+            say(f"Error: {program}: {message}")
+            statuses.add(status)
+    return next(status for status in (1, 2, FILE_TROUBLE, 0) if status in statuses)
+
+
+def _run_program(home: Home, program: str, first: date | None, last: date | None, progress: Progress) -> int:
+    with lock_program(home, program, progress=lambda message: progress(f"{program}: {message}")) as runner:
+        # Reading files and importing Dagster both take seconds, and Polars does not hold the interpreter's lock.
+        has_new_files = bool(runner.intake.new_files())
+        with ThreadPoolExecutor(1) as background:
+            taking_in = background.submit(runner.take_in)
+            if has_new_files:
+                import_module("tieout.definitions")
+            taking_in.result()
+        plan = runner.plan(last)
+        if plan is None:
+            say(f"{program}: nothing to reconcile: no file is dated on or after its start date.")
+            return _report_strays(home, program)
+        if last and last > max(date.today(), plan.catalog.newest or last.min, runner.head.newest or last.min):
+            raise UsageError(f"--to {last} is in the future, and after the newest file.")
+        is_current = runner.is_current(plan)
+    if not (is_current and is_announced(home, program)):
+        from tieout.definitions import execute
+
+        execute(home, program, plan.last, progress)
+
+    snapshot = Snapshot.open(home.lake, program)
+    day = max(min(last or plan.last, plan.last), plan.settings.start_date)
+    say(summarise(snapshot, first, day))
+    trouble = file_trouble(snapshot, plan.catalog, day)
+    for message in trouble:
+        say(message)
+    return FILE_TROUBLE if trouble else 0
+
+
+def _report_strays(home: Home, program: str) -> int:
+    rejected = [a.rejected.describe(a.name) for a in read_arrivals(home.database, program) if a.rejected and a.present]
+    for message in rejected:
+        say(message)
+    return FILE_TROUBLE if rejected else 0

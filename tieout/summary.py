@@ -1,0 +1,78 @@
+"""What an analyst reads after a run."""
+
+from datetime import date
+
+import polars as pl
+
+from recon_assets.storage.catalog import Catalog
+from recon_schemas.currencies import to_major
+from recon_schemas.money import total
+from recon_schemas.snapshot import Snapshot
+from recon_schemas.tables.results import FIGURES
+
+_LISTED_FILES = 20
+
+
+def summarise(snapshot: Snapshot, first: date | None, day: date) -> str:
+    days = [each for each in snapshot.through(day) if each >= (first or each)] or [day]
+    controls = ", ".join(
+        f"{control.replace('_', ' ')} {status.replace('_', ' ')}"
+        for control, status, _, waiting_for in snapshot.read("controls", day).rows()
+        if (control, status, waiting_for) != ("reference", "not_run", None)
+    )
+    lines = [f"\n{snapshot.program}, {days[0]} to {day}", f"  Controls: {controls}", _match_rate(snapshot, day)]
+    return "\n".join([*lines, *_proof(snapshot.read("fbo_proof", day), day), *_breaks(snapshot, day)])
+
+
+def _match_rate(snapshot: Snapshot, day: date) -> str:
+    is_card = pl.col("control") == "card"
+    matched = snapshot.scan("matches", [day]).select((is_card & ~pl.col("undone")).sum()).collect().item()
+    left = snapshot.scan("open_items", [day]).filter(is_card).group_by("status").len().collect()
+    in_transit, late = (dict(left.rows()).get(status, 0) for status in ("in_transit", "break"))
+    # Rounded down, so that 100.00% means every item.
+    rate = f"{matched * 10_000 // (matched + late) / 100:.2f}%" if matched + late else "none due"
+    return (
+        f"  Card match rate on {day}: {rate} ({matched:,} items matched, {late:,} overdue; {in_transit:,} in transit)"
+    )
+
+
+def _money(amount: int | None, currency: str | None) -> str:
+    return "" if amount is None or currency is None else to_major(amount, currency, grouped=True)
+
+
+def _proof(proof: pl.DataFrame, day: date) -> list[str]:
+    rows = proof.to_dicts()
+
+    def line(label: str, cells: list[str]) -> str:
+        return f"  {label:<26}" + "".join(f"{cell:>20}" for cell in cells)
+
+    lines = [line(f"FBO proof on {day}", [row["currency"] for row in rows])]
+    for figure, sign in zip(FIGURES, " =++++", strict=True):
+        label = f"  {sign} {figure.replace('_', ' ').replace('fbo', 'FBO')}"
+        lines.append(line(label, [_money(row[f"{figure}_minor"], row["currency"]) or "unknown" for row in rows]))
+    return [*lines, line("    status", [row["status"].replace("_", " ") for row in rows])]
+
+
+def _breaks(snapshot: Snapshot, day: date) -> list[str]:
+    live = snapshot.scan("breaks", [day]).filter(status="open")
+    codes = live.group_by("code", "currency").agg(pl.len(), total("amount_minor")).sort("code", "currency").collect()
+    lines = [
+        f"    {code:<26}{count:>8,}{_money(amount, currency):>20} {currency or ''}"
+        for code, currency, count, amount in codes.rows()
+    ]
+    return [f"  Open breaks: {codes['len'].sum():,}", *(line.rstrip() for line in lines)]
+
+
+def file_trouble(snapshot: Snapshot, catalog: Catalog, day: date) -> list[str]:
+    """A message for each file that is missing or rejected on this day or before it, the newest last."""
+    gaps = snapshot.read("breaks", day).filter(pl.col("code").is_in(["FILE_MISSING", "FILE_REJECTED"]))
+    gaps = gaps.filter(pl.col("status") != "resolved").sort("opened_on", "subject")
+    messages = []
+    for code, subject, cause, opened_on in gaps.tail(_LISTED_FILES)["code", "subject", "cause", "opened_on"].rows():
+        uses = catalog.on(opened_on) + catalog.on(catalog.opening_day)
+        file = next((use.arrival for use in uses if use.subject == subject and use.status == "rejected"), None)
+        listing = file.rejected.describe(file.name) if file and file.rejected else cause
+        messages.append(f"{code} {subject}" + (f"\n{listing}" if listing else ""))
+    if gaps.height > _LISTED_FILES:
+        messages.append(f"{gaps.height - _LISTED_FILES} earlier files are missing or rejected too: see `tieout files`.")
+    return messages
