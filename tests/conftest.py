@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.servers import *  # noqa: F403
@@ -18,3 +19,10 @@ os.environ |= {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
+
+
+@pytest.fixture
+def story(tmp_path):
+    from tests.stories import Story
+
+    return Story(tmp_path / "home")
