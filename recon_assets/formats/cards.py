@@ -10,9 +10,11 @@ import polars as pl
 from recon_assets.formats.faults import Faults
 from recon_schemas.problems import Problem
 
-_FREE_TEXT = ("description", "type")
+_FREE_TEXT = ("description", "type", "network")
 _REFERENCES = ("reference", "settlement_group_id", "entry_id", "card_id", "arn", "network_txn_id", "auth_code")
-_IDS = ("transaction_id", "record_id", "item_id", "balance_id", "account_id", "entity_id")
+_HOLDER_IDS = ("balance_id", "account_id", "entity_id")
+"""Prepaid programs sometimes use the card's number for these."""
+_IDS = ("transaction_id", "record_id", "item_id", *_HOLDER_IDS)
 
 _GAP = "[\\s.\\-_\u2010-\u2015]"
 _RUN = f"[0-9](?:{_GAP}{{0,3}}[0-9]){{12,}}"
@@ -69,7 +71,8 @@ def _suspects(values: pl.Series, card: str) -> pl.Series:
     """The distinct values that may hold a card number. Polars clears most, so that few need looking at one by one."""
     texts = values.filter(values.str.contains(_RUN)).unique()
     runs = pl.DataFrame({"text": texts, "run": texts.str.extract_all(_RUN)}).explode("run")
-    runs = runs.filter(pl.col("run").str.contains(f"[^0-9]|^(?:{card})$"))
+    whole_or_grouped = f"(?:^|[^0-9])(?:(?:{card})(?:$|[^0-9])|[2-6][0-9]{{3,}}{_GAP}+[0-9]{{4}})"
+    runs = runs.filter(pl.col("run").str.contains(whole_or_grouped))
     return runs["text"].filter(_pass_luhn(runs["run"]).fill_null(True)).unique()
 
 
@@ -79,7 +82,9 @@ def _may_hold_card(name: str) -> pl.Expr:
     if name in ("arn", "network_txn_id", "auth_code"):
         # A network's transaction id has 15 digits and an ARN 23, whatever the Luhn test says.
         return value.str.len_bytes().is_between(16, 19).any()
-    return value.str.contains("^[2-6][0-9 -]{12,22}$" if name in _IDS else _RUN).any()
+    if name in _IDS:
+        return value.filter(value < "7").str.contains("^[2-6][0-9 -]{12,22}$").any()
+    return value.filter(value.str.len_bytes() >= 13).str.contains(_RUN).any()
 
 
 class CardGuard:
@@ -126,8 +131,8 @@ class CardGuard:
         is_card = ids.str.contains(f"^(?:{_LIKELY_CARD})$") & _pass_luhn(ids)
         numeric = ids.str.contains("^[0-9]{13,19}$")
         cards = ids.filter(is_card).n_unique()
-        chance_ruled_out = cards >= _ENOUGH_TO_TELL or cards < (~numeric).sum()
-        if chance_ruled_out and cards > 0.9 * ids.filter(numeric).n_unique():
+        stands_out = ids.name in _HOLDER_IDS and cards < (~numeric).sum()
+        if (cards >= _ENOUGH_TO_TELL or stands_out) and cards > 0.9 * ids.filter(numeric).n_unique():
             remedy = "Have another id sent, or set `card_numbers` on this column in a layout."
             problem = Problem("CARD_NUMBER", "This id is a card number.", remedy, column=ids.name)
             self._faults.flag(is_card, lines, ids, problem)

@@ -112,6 +112,7 @@ def _whole_statements(batches: list[pl.DataFrame], faults: Faults, *, numbered: 
 
 
 def _finished(rows: pl.DataFrame, kind: str, name: str) -> pl.DataFrame:
-    real_ids = (pl.when(pl.col(id_).str.contains("[^0 ]")).then(id_) for id_ in _NONE_IF_ZEROS if id_ in rows)
+    zeros = pl.lit("0" * 100)
+    real_ids = (pl.when(~zeros.str.starts_with(pl.col(id_))).then(id_) for id_ in _NONE_IF_ZEROS if id_ in rows)
     contract = INPUTS[kind]
     return contract.validate(contract.conform(rows.with_columns(*real_ids, file=pl.lit(name))))

@@ -60,7 +60,7 @@ class AmountReader:
             return
         cells = pl.concat(columns)
         if self._plan.separator != ";" and not cells.str.contains(",", literal=True).any():
-            self._mark = "." if cells.str.contains(".", literal=True).any() else None
+            self._mark = "." if any(part.str.contains(".", literal=True).any() for part in (cells[:9], cells)) else None
             return
         bodies = _parts(cells, pl.Series([None], dtype=pl.String))["body"]
         point, comma = (bodies.str.contains(_GRAMMAR[mark]) for mark in ".,")

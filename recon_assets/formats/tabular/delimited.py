@@ -13,7 +13,7 @@ import polars as pl
 from recon_assets.formats import limits
 from recon_assets.formats.tabular.controls import Controls
 from recon_assets.formats.tabular.lines import Block
-from recon_assets.formats.tabular.plan import NEW_VERSION, Plan, key
+from recon_assets.formats.tabular.plan import NEW_VERSION, Plan, empty_file, key
 from recon_schemas.problems import Problem, Rejected
 from recon_schemas.settings.layouts import Place
 
@@ -27,7 +27,7 @@ def read_cells(
     blocks: Iterator[Block], plan: Plan, controls: Controls, separator: str | None
 ) -> Iterator[tuple[pl.DataFrame, int]]:
     def pick(record: str, place: Place) -> str | None:
-        fields = max((_split(record, mark, plan) for mark in separator or _SEPARATORS), key=len)
+        fields = _split(record, separator or next((mark for mark in record if mark in _SEPARATORS), ","), plan)
         return fields[place - 1] if isinstance(place, int) and place <= len(fields) else None
 
     blocks = controls.between(blocks, pick)
@@ -35,7 +35,7 @@ def read_cells(
     top = [line.decode() for line in first.text.split(b"\n", HEADER_LINES + 20)[:-1]]
     if width := plan.layout.field_count:
         if not top and not plan.layout.controls:
-            raise _empty()
+            raise empty_file()
         plan.separator = max(separator or _SEPARATORS, key=lambda mark: len(_split("".join(top[:1]), mark, plan)))
         positions = {wanted: place - 1 for wanted, place in plan.places.items() if isinstance(place, int)}
     else:
@@ -61,10 +61,6 @@ def _split(line: str, separator: str, plan: Plan) -> list[str]:
     return []
 
 
-def _empty() -> Rejected:
-    return Rejected(Problem("UNREADABLE", "The file is empty.", "For a day with no rows, send the header alone."))
-
-
 def _find_header(top: list[str], plan: Plan, separators: str) -> tuple[int, str]:
     """How many lines stand above the column names, and what separates those. Failing a full set, the nearest."""
     nearest = (0, 0, separators[0])
@@ -76,7 +72,7 @@ def _find_header(top: list[str], plan: Plan, separators: str) -> tuple[int, str]
             if (found := plan.recognised(names)) > nearest[0]:
                 nearest = (found, above, separator)
     if not "".join(top).strip():
-        raise _empty()
+        raise empty_file()
     if nearest[0] or (plan.layout.columns and "\0" not in top[0]):
         return nearest[1:]
     needed = ", ".join(map(str, plan.needed))

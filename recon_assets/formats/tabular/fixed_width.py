@@ -6,8 +6,8 @@ import polars as pl
 
 from recon_assets.formats.tabular.controls import Controls
 from recon_assets.formats.tabular.lines import Block
-from recon_assets.formats.tabular.plan import NEW_VERSION, Plan
-from recon_schemas.problems import Problem, Rejected
+from recon_assets.formats.tabular.plan import NEW_VERSION, Plan, empty_file
+from recon_schemas.problems import Problem
 from recon_schemas.settings.layouts import Place
 
 
@@ -27,8 +27,7 @@ def read_cells(blocks: Iterator[Block], plan: Plan, controls: Controls) -> Itera
         trimmed = {name: cell.str.strip_chars(" ").replace("", None) for name, cell in cut.items()}
         yield records.select("line", **trimmed), len(block.text)
     if empty:
-        remedy = "Have it sent again, or declare the day empty."
-        raise Rejected(Problem("UNREADABLE", "The file is empty.", remedy))
+        raise empty_file()
 
 
 def _pick(record: str, place: Place) -> str | None:

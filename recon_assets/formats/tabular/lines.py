@@ -15,8 +15,15 @@ from recon_schemas.settings.layouts import Layout
 
 BLOCK_BYTES = 4 * limits.MIB
 
-# Text that is not UTF-8 is what Windows saved.
-codecs.register_error("windows", lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[attr-defined]
+
+def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
+    """Bytes that are not UTF-8 are what Windows saved."""
+    if not isinstance(error, UnicodeDecodeError):
+        raise error
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows", _as_windows_text)
 
 
 class Block(NamedTuple):

@@ -12,6 +12,8 @@ from recon_assets.formats.faults import Faults
 from recon_schemas.problems import Problem, Rejected
 from recon_schemas.settings.layouts import Layout, Place, Source, file_columns
 
+NEW_VERSION = "If the sender changed the file, add a version of the layout that applies from this date."
+
 
 @cache
 def _standard() -> Layout:
@@ -89,4 +91,7 @@ class Plan:
         return Problem("SHAPE_CHANGED", message, NEW_VERSION, line, name)
 
 
-NEW_VERSION = "If the sender changed the file, add a version of the layout that applies from this date."
+def empty_file() -> Rejected:
+    """A failed export leaves one too, so it is never taken for a quiet day."""
+    remedy = "Have it sent again. For a day with no rows, send the header alone or declare the day empty."
+    return Rejected(Problem("UNREADABLE", "The file is empty.", remedy))

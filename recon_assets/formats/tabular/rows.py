@@ -42,11 +42,18 @@ class RowTyper:
         }
         dates = {name: values for name, values in given.items() if plan.columns[name].dtype == pl.Date}
         typed = self.dates.read(dates, lines)
+        ids = {}
         for name, values in given.items():
             if plan.columns[name].allowed or name == "network":
                 typed[name] = self._words(name, values, lines)
+            elif name in _FREE_TEXT:
+                typed[name] = values if values.unique().str.contains(text.PLAIN_TEXT).all() else text.cleaned(values)
             elif name not in dates and name not in self._amount_names:
-                typed[name] = self._text(name, values, lines)
+                ids[name] = values
+        for plain in pl.DataFrame(ids).select(map(text.are_plain_ids, ids)):
+            name = plain.name
+            settled = plain.item() and name != "card_number"
+            typed[name] = ids[name] if settled else self._cleaned_ids(name, ids[name], lines)
         for name in self._amount_names:
             if name in given:
                 typed[name] = self._minor(name, cells, given[name], typed["currency"])
@@ -80,8 +87,9 @@ class RowTyper:
     def _without_totals_row(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Such a row can have every value that a balance needs, and would double the customers' money."""
         last = cells.row(-1, named=True) if cells.height else {}
-        values = [last.get(key(place)) for place in self._plan.needed]
-        if not all(values):
+        required = (self._plan.sources[n] for n, c in self._plan.columns.items() if c.required and not c.limit)
+        values = [last.get(key(source.place)) for source in required if source.place]
+        if not all(values):  # Otherwise the word may be a merchant's name.
             values = list(last.values())
         if not any(isinstance(value, str) and _TOTALS_LABEL.fullmatch(value) for value in values):
             return cells
@@ -111,17 +119,12 @@ class RowTyper:
         if name in self._amount_names or source.map:  # Here a null may also be a value that is already reported.
             for place in (source.place, *source.plus, *source.minus):
                 values = text.cleaned(self._cells(name, place, cells))
-                is_blank = values.is_null() | values.str.contains(NO_AMOUNT)
-                blank &= is_blank | text.translated(values, source.map).is_not_null() if source.map else is_blank
+                if source.map:
+                    blank &= text.translated(values, {"": ""} | source.map).is_not_null()
+                else:
+                    blank &= values.is_null() | values.str.contains(NO_AMOUNT)
         problem = Problem("MISSING_VALUE", "The value is blank.", "Fill it in, or remove the row.", column=name)
         self._faults.flag(blank, cells["line"], typed, problem)
-
-    def _text(self, name: str, values: pl.Series, lines: pl.Series) -> pl.Series:
-        if name in _FREE_TEXT:
-            return values if values.unique().str.contains(text.PLAIN_TEXT).all() else text.cleaned(values)
-        if name == "card_number" or not values.str.contains(text.PLAIN_ID).all():
-            values = self._cleaned_ids(name, values, lines)
-        return values
 
     def _cleaned_ids(self, name: str, values: pl.Series, lines: pl.Series) -> pl.Series:
         values = text.cleaned(values)
@@ -198,9 +201,11 @@ class RowTyper:
             for currency in currencies.unique()
             if currency in EXPONENTS
         }
-        unit = pl.lit(max(units.values(), default=1), pl.Int128)
+        narrow = number.cast(pl.Int64, strict=False)  # Nearly always wide enough, and much quicker to divide.
+        number = narrow if narrow.null_count() == number.null_count() else number
+        unit = pl.lit(max(units.values(), default=1), pl.Int64)
         if len(set(units.values())) > 1 or self._faults.count:  # An unknown currency has no unit, and is reported.
-            unit = pl.lit(currencies.replace_strict(units, default=None, return_dtype=pl.Int128))
+            unit = pl.lit(currencies.replace_strict(units, default=None, return_dtype=pl.Int64))
         exact, minor = pl.col("exact"), pl.col("minor")
         found = (
             number.to_frame("exact")

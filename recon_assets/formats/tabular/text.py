@@ -10,8 +10,6 @@ from recon_schemas.currencies import BY_NUMBER
 
 _SPACE = " \t\n\r\0\x0b\x0c\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
-PLAIN_ID = "^[0-9A-Za-z][0-9A-Za-z_:/-]{4,}$"
-"""An id that needs no cleaning: too long to be a word for nothing, and with no space, quote or decimal mark."""
 PLAIN_TEXT = r"(?s)^[!#-&(-<>-~](?:.*[!-~])?$"
 DAMAGED_ID = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]+$"
 """A long number as a spreadsheet writes it, with most of its digits gone."""
@@ -37,6 +35,14 @@ _MEANINGS = {
     column: {word: meaning for meaning, words in meanings.items() for word in words.split()}
     for column, meanings in _SYNONYMS.items()
 }
+
+
+def are_plain_ids(name: str) -> pl.Expr:
+    """Whether a column needs no cleaning: no space or quote at either end, no trace of having been a float, and
+    nothing as short as a word for "blank". Looking at single bytes costs half of what a pattern would."""
+    value, raw = pl.col(name), pl.col(name).cast(pl.Binary).bin
+    ends = [raw.get(end, null_on_oob=True).is_between(ord("0"), ord("z")) for end in (0, -1)]
+    return (ends[0] & ends[1] & (raw.size() > 4) & ~value.str.contains("[.+]")).all()
 
 
 def cleaned(cells: pl.Series) -> pl.Series:

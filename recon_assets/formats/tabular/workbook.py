@@ -12,7 +12,7 @@ from recon_assets.formats.faults import quote
 from recon_assets.formats.packing import check_size, unpacking
 from recon_assets.formats.tabular.delimited import HEADER_LINES
 from recon_assets.formats.tabular.lines import Block
-from recon_assets.formats.tabular.plan import NEW_VERSION, Plan
+from recon_assets.formats.tabular.plan import NEW_VERSION, Plan, empty_file
 from recon_schemas.problems import Problem, Rejected
 
 _ROWS = 20_000
@@ -78,9 +78,7 @@ def _choose(grids: dict[str, pl.DataFrame], plan: Plan) -> str:
         return wanted
     filled = [name for name, grid in grids.items() if grid.height]
     if not filled:
-        raise Rejected(
-            Problem("UNREADABLE", "The workbook is empty.", "For a day with no rows, send the header alone.")
-        )
+        raise empty_file()
     tables = [
         name
         for name in filled

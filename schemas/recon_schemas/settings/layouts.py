@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from recon_schemas.settings.base import Section
 
@@ -17,6 +19,17 @@ if TYPE_CHECKING:
 Place = Annotated[str, Field(min_length=1)] | PositiveInt | tuple[PositiveInt, PositiveInt]
 """A column's name; a field's number; or the first and last position in a fixed-width record. All count from 1."""
 Decimals = Annotated[int, Field(ge=0, le=12)] | Literal["currency"]
+
+
+def _gives_a_whole_date(pattern: str) -> str:
+    sample = datetime(2026, 11, 23, tzinfo=UTC)
+    with suppress(ValueError, re.error):
+        if pattern == "%s" or datetime.strptime(sample.strftime(pattern), pattern).date() == sample.date():
+            return pattern
+    raise ValueError('not a pattern with a day, a month and a year, such as "%d/%m/%Y"')
+
+
+DateFormat = Annotated[str, AfterValidator(_gives_a_whole_date)]
 
 _AMOUNT_SETTINGS = {"plus", "minus", "negate", "sign", "implied_decimals", "overpunch"}
 
@@ -41,7 +54,7 @@ class Sign(Section):
 class Source(Section):
     """Where one standard column comes from. A bare place stands for `{ from = place }`."""
 
-    place: Place | None = Field(None, alias="from")
+    place: Place | None = Field(default=None, alias="from")
     """A column's name, a field's number, or `[first, last]` positions."""
     value: str | None = None
     """The value of every row, in place of `from`."""
@@ -49,7 +62,7 @@ class Source(Section):
     """The sender's words and ours. Letter case is ignored. A word that is not listed rejects the file."""
     optional: bool = False
     """Whether a file may lack this column."""
-    date_format: str | None = None
+    date_format: DateFormat | None = None
     """For a date: overrides the layout's."""
     implied_decimals: Decimals | None = None
     """For an amount: overrides the layout's."""
@@ -123,7 +136,7 @@ def _spelled_out(source: object) -> object:
 class Layout(Section):
     """How one partner's files of one kind differ from the standard layout."""
 
-    name: str = Field("custom", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
+    name: str = Field(default="custom", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
     """Recorded on each row with the version, as in `custom/1`."""
     version: PositiveInt = 1
     """Raise it when the sender changes the file."""
@@ -133,13 +146,13 @@ class Layout(Section):
     """A glob on the file's name, for a kind that has several senders. Letter case is ignored."""
     encoding: str | None = None
     """A Python codec, such as `cp037` for EBCDIC. Unicode and Windows-1252 need none."""
-    separator: str | None = Field(None, pattern=r"^[\t\x1c-\x1f !#-/:-@\[-`{-~]$")
+    separator: str | None = Field(default=None, pattern=r"^[\t\x1c-\x1f !#-/:-@\[-`{-~]$")
     """Between fields. A comma, semicolon, tab or pipe needs none."""
     quoted: bool = True
     """Whether double quotes enclose fields. If false they are ordinary text."""
-    field_count: int | None = Field(None, ge=1, le=2000)
+    field_count: int | None = Field(default=None, ge=1, le=2000)
     """For delimited text with no column names: the fields in each row. Places are then field numbers."""
-    record_length: int | None = Field(None, ge=1, le=100_000)
+    record_length: int | None = Field(default=None, ge=1, le=100_000)
     """For fixed-width text: the characters in each record. Places are then `[first, last]`."""
     trimmed: bool = False
     """For fixed-width text: records may have lost their trailing blanks."""
@@ -147,7 +160,7 @@ class Layout(Section):
     """For fixed-width text: how each record between the header and the trailer begins."""
     sheet: str | None = None
     """For a workbook: the sheet to read. Needed only if several have the columns."""
-    date_format: str | None = None
+    date_format: DateFormat | None = None
     """A strftime pattern, such as `%d/%m/%Y`. ISO dates are read whatever it says."""
     decimal_mark: Literal[".", ","] | None = None
     """Needed only if the amounts do not show it."""
@@ -222,6 +235,8 @@ def _check_columns(kind: str, layout: Layout) -> None:
             raise ValueError(f"{where}: {name} is not a column of this kind, which has {', '.join(columns)}")
         if columns[name].limit is None and (stray := source.model_fields_set & _AMOUNT_SETTINGS):
             raise ValueError(f"{where}: {name} is not an amount, so it cannot have {min(stray)}")
+        if columns[name].limit and source.map is not None:
+            raise ValueError(f"{where}: {name} is an amount, so it cannot have map")
         if columns[name].dtype != pl.Date and source.date_format:
             raise ValueError(f"{where}: {name} is not a date, so it cannot have date_format")
     lacking = [name for name, column in columns.items() if column.required and name not in layout.columns]

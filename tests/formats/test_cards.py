@@ -1,0 +1,112 @@
+"""No card number reaches a table or a message, and no look-alike stops being usable."""
+
+import hmac
+from fnmatch import fnmatch
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recon_assets.formats.cards import CardGuard, passes_luhn
+from recon_assets.formats.faults import Faults
+from tests.formats.reading import HEADER, PAN, postings, problems, read, rejection
+
+
+def with_check_digit(digits):
+    return next(number for digit in range(10) if passes_luhn(number := f"{digits}{digit}"))
+
+
+@pytest.mark.parametrize("key", [b"k" * 32, b"k" * 64, b"k" * 65])
+def test_a_token_is_the_hmac_of_the_number(key):
+    spelled = hmac.digest(key, PAN.encode(), "sha256")[:16].hex().translate(str.maketrans("0123456789", "ghijklmnop"))
+    tokens = CardGuard(lambda: key, Faults(), {}).tokens(pl.Series([PAN, None, "0" * 16, PAN]))
+    assert tokens.to_list() == [f"tok_{spelled}", None, None, f"tok_{spelled}"]
+
+
+def test_one_card_has_one_token_wherever_it_stands():
+    cards = read(f"card_id,card_number\nc1,4111 1111 1111 1111\nc2,411111******1111\nc3,\nc4,{PAN}\n", "cards")
+    token = cards["card_token"][0]
+    assert cards["card_token"].to_list() == [token, None, None, token]
+    ids = read(postings(card_id=[PAN, "4111-1111-1111-1111", "4111111111111112", "c1", None]))["card_id"]
+    assert ids.to_list() == [token, token, "4111111111111112", "c1", None]
+
+
+def test_the_key_is_not_asked_for_without_a_card_number():
+    guard = CardGuard(lambda: pytest.fail("asked for the key"), Faults(), {})
+    rows = pl.DataFrame({"card_id": ["4111111111111112"], "card_number": pl.Series([None], dtype=pl.String), "line": 2})
+    assert guard.protect(rows).select("card_id", "card_token").row(0) == ("4111111111111112", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    {
+        f"PAID {PAN} OK": "PAID ************1111 OK",
+        f"x{PAN}=2612": "x************1111=2612",
+        "4111 1111 1111 1111 12 26": "************1111 12 26",
+        "REF 2026 4111-1111-1111-1111": "REF 2026 ************1111",
+        f"3782 822463 10005 and {PAN}": "***********0005 and ************1111",
+        "ORDER 4111111111111112": None,
+        "ARN 24111111111111111000008": None,
+        "2026-11-02 2026-11-04": None,
+    }.items(),
+)
+def test_free_text_is_masked(text, masked):
+    assert read(postings(description=[text], type=[text])).select("description", "type").row(0) == (masked or text,) * 2
+
+
+@given(st.from_regex(r"[2-6][0-9]{11,17}", fullmatch=True), st.sampled_from(["", " ", "-", ".", " - "]))
+def test_any_card_number_is_masked_however_it_is_grouped(digits, gap):
+    number = with_check_digit(digits)
+    written = gap.join(number[start : start + 4] for start in range(0, len(number), 4))
+    description = read(postings(description=[f"CARD {written} 7"]))["description"].item()
+    assert description.startswith("CARD ****")
+    assert number[:8] not in description.replace(gap, "")
+
+
+def test_a_reference_that_holds_a_card_number_still_matches():
+    text = f"RESERVE {PAN}"
+    group = read(postings(settlement_group_id=[text]))["settlement_group_id"].item()
+    bank = read(f"type,amount,currency,reference\nopening,0,USD,\nentry,1,USD,{text}\nclosing,1,USD,\n", "fbo")
+    assert bank["reference"][1] == group
+    assert PAN not in group
+    assert fnmatch(group, "RESERVE 4111*1111")
+
+
+def test_ids_that_pass_the_luhn_test_by_chance_are_untouched():
+    columns = {
+        "transaction_id": [str(int(PAN) + step) for step in range(100)],
+        "network_txn_id": [str(378282246310005 + step) for step in range(100)],
+        "arn": [with_check_digit(f"4{step:021}") for step in range(100)],
+        "settlement_group_id": [with_check_digit(f"20261102{step:07}") for step in range(100)],
+    }
+    assert read(postings(**columns)).select(*columns).to_dict(as_series=False) == columns
+
+
+def test_an_id_column_of_card_numbers_is_refused_unless_a_layout_says_what_to_do():
+    numbers = [with_check_digit(f"5{step * 7919:014}") for step in range(5)]
+    file = postings(balance_id=numbers)
+    assert problems(file) == [("CARD_NUMBER", line, "balance_id") for line in range(2, 7)]
+    assert problems(postings(balance_id=["b1", "b2", PAN])) == [("CARD_NUMBER", 4, "balance_id")]
+    layout = 'columns.balance_id = {{ from = "balance_id", card_numbers = {} }}'
+    assert read(file, layout=layout.format("false"))["balance_id"].to_list() == numbers
+    assert read(file, layout=layout.format("true"))["balance_id"].str.starts_with("tok_").all()
+
+
+@pytest.mark.parametrize("written", [PAN, "4111 1111 1111 1111"])
+def test_no_message_quotes_a_card_number(written):
+    rejected = rejection(f"{HEADER},transaction_date\n" + ",".join([written] * 6) + f"\nt,b,{written},USD,card,")
+    assert {problem.column for problem in rejected.problems} == {
+        "amount",
+        "currency",
+        "transfer_type",
+        "transaction_date",
+    }
+    assert "4111" not in rejected.describe("file")
+
+
+def test_no_column_of_a_network_record_keeps_a_card_number():
+    columns = ["network", "type", "card_id", "arn", "network_txn_id", "auth_code", "description", "card_number"]
+    rows = read(f"record_id,amount,currency,{','.join(columns)}\nr1,1,USD{f',{PAN}' * len(columns)}\n", "network")
+    assert rows.height == 1
+    assert PAN not in rows.write_csv()
