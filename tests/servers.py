@@ -5,9 +5,11 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager
 
 import pytest
 import sqlalchemy as sa
@@ -79,3 +81,68 @@ def any_database(request, monkeypatch):
     if request.param == "postgres":
         monkeypatch.setenv("TIEOUT_DATABASE_URL", request.getfixturevalue("postgres").new_database())
     return request.param
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def serving(command, port):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_until(lambda: server.poll() is not None or is_listening(port), command[0])
+            assert server.poll() is None, f"{command} exited"
+            yield server
+        finally:
+            server.kill()
+
+
+@pytest.fixture(scope="session")
+def moto():
+    """The address of a mock AWS."""
+    port = free_port()
+    with serving([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)], port):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def aws(moto, monkeypatch):
+    """Points this test, and the commands that it starts, at the mock. `aws("s3")` is a client."""
+    import boto3
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto)
+    return lambda service: boto3.client(service, endpoint_url=moto)
+
+
+@pytest.fixture
+def bucket(aws):
+    """The name of an empty bucket."""
+    name = f"test-{uuid.uuid4().hex}"
+    aws("s3").create_bucket(Bucket=name)
+    return name
+
+
+@pytest.fixture
+def redis_url():
+    port = free_port()
+    with serving([need_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""], port):
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+@pytest.fixture
+def browser():
+    """A Playwright page in the system's Chromium. No name resolves in it, so it reaches only loopback."""
+    from playwright.sync_api import sync_playwright
+
+    path = need_program("chromium")
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=[*quiet, offline]) as it,
+    ):
+        page = it.new_page(viewport={"width": 1600, "height": 1000})
+        page.set_default_timeout(120_000)
+        yield page
