@@ -62,6 +62,7 @@ def _write_spoiled(report: Report, path: Path) -> None:
 
 def _settings(scenario: Scenario, opening_funds: dict[str, int]) -> str:
     funds = ", ".join(f'{currency} = "{major(minor, currency)}"' for currency, minor in opening_funds.items())
+    end = f"end_date = {scenario.last}\n" if scenario.ends else ""
     expected = {
         "records": "",
         "totals": 'expected = { network = "never", network_totals = "daily" }\n',
@@ -69,7 +70,7 @@ def _settings(scenario: Scenario, opening_funds: dict[str, int]) -> str:
     }
     return (
         f"[programs.{scenario.program}]\n"
-        f"start_date = {scenario.start}\n"
+        f"start_date = {scenario.start}\n{end}"
         f"window_days = {scenario.window_days}\n"
         f"opening_program_funds = {{ {funds} }}\n"
         'program_funds_references = ["RESERVE*"]\n'

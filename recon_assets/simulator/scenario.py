@@ -29,6 +29,8 @@ class Scenario:
     seed: int = 0
     start: date = date(2026, 11, 2)
     days: int = 16
+    ends: bool = False
+    """Whether the settings say that no files are expected after the last day."""
     purchases: int = 60
     """About how many a day."""
     balances: int = 40

@@ -1,0 +1,111 @@
+"""`python -m benchmarks.formats`: how fast fixed-width, BASE II and IPM files are read, and IPM against cardutil."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import click
+import polars as pl
+from cardutil.mciipm import IpmReader
+
+from recon_assets.formats.options import ReadOptions
+from recon_assets.formats.reader import read_file
+from recon_assets.simulator import Scenario
+from recon_assets.simulator.books import Books
+from recon_assets.simulator.reports import Report
+from recon_assets.simulator.writers.base import Writer
+from recon_assets.simulator.writers.layouts import FixedWidth
+from recon_assets.simulator.writers.mastercard import Ipm
+from recon_assets.simulator.writers.visa import WIDTH, Base2
+from recon_schemas.home import Home
+
+CARDUTIL_MESSAGES = 10_000
+"""It reads one message at a time, so that the start of the file gives its rate."""
+FORMATS = (
+    ("fixed-width, lines", "visa", FixedWidth()),
+    ("fixed-width, EBCDIC", "visa", FixedWidth(ebcdic=True)),
+    ("BASE II CTF, ASCII", "visa", Base2()),
+    ("BASE II ITF, EBCDIC", "visa", Base2(itf=True, ebcdic=True)),
+    ("IPM, ASCII", "mastercard", Ipm(ebcdic=False)),
+    ("IPM blocked, EBCDIC", "mastercard", Ipm(blocked=True)),
+)
+
+
+def one_days_records(network: str, purchases: int) -> Report:
+    scenario = Scenario(
+        days=2, purchases=purchases, balances=max(8, purchases // 2), networks=(network,), resent_records=False
+    )
+    *_, report = (report for report in Books(scenario, scenario.last).play() if report.kind == "network")
+    return replace(report, rows=report.rows.collect().lazy())
+
+
+def reader(report: Report, writer: Writer, path: Path) -> Callable[[], None]:
+    """Writes the file. What it returns reads the file whole, with validation and card tokens, and checks its sums."""
+    writer.write(report, path)
+    settings = ["[programs.acme]", f"start_date = {report.day}", *writer.settings(report)]
+    (path.parent / "tieout.toml").write_text("\n".join(settings))
+    program = Home(path.parent).settings.program("acme")
+    options = ReadOptions(path.name, lambda: b"k" * 32, program.layouts.get("network", ()), program.networks)
+    expected = report.rows.select(pl.len(), pl.sum("amount", "interchange")).collect().row(0)
+
+    def read() -> None:
+        sums = pl.len(), pl.sum("amount_minor", "interchange_minor")
+        found = pl.concat(batch.select(sums) for batch in read_file(path, "network", options)).sum().row(0)
+        if found != expected:
+            raise SystemExit(f"{path.name} was read as {found} rows, amount and interchange, not {expected}")
+
+    return read
+
+
+def cardutil(path: Path, writer: Ipm, messages: int) -> Callable[[], None]:
+    def read() -> None:
+        with path.open("rb") as file:
+            found = IpmReader(file, encoding="cp500" if writer.ebcdic else "latin-1", blocked=writer.blocked)
+            if sum(1 for _ in islice(found, messages)) != messages:
+                raise SystemExit(f"cardutil stopped early in {path.name}")
+
+    return read
+
+
+def report_rate(name: str, read: Callable[[], None], rows: int, records: int, runs: int, rival: float = 0) -> float:
+    """Prints one line of the table, and returns the median rate."""
+    walls, cpus = [], []
+    for _ in range(runs):
+        wall, cpu = time.perf_counter(), time.process_time()
+        read()
+        walls.append(time.perf_counter() - wall)
+        cpus.append(time.process_time() - cpu)
+    rate = records / median(walls)
+    times = f"{min(walls):.2f} | {median(walls):.2f} | {median(cpus):.2f}"
+    against = f"{rate / rival:.0f} x" if rival else ""
+    print(f"| {name} | {records:,} | {times} | {rate:,.0f} | {rows / median(walls):,.0f} | {against} |", flush=True)
+    return rate
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--purchases", type=click.IntRange(100), default=500_000, help="In each file.")
+@click.option("--runs", type=click.IntRange(1), default=3)
+def main(purchases: int, runs: int) -> None:
+    """Time the readers. The targets: 500,000 records a second for fixed-width and BASE II; IPM at 10 x cardutil."""
+    reports = {network: one_days_records(network, purchases) for network in ("visa", "mastercard")}
+    print("| format | records | best s | median s | CPU s | records/s | rows/s | against cardutil |")
+    print("|---|" + "--:|" * 7)
+    for name, network, writer in FORMATS:
+        with TemporaryDirectory() as folder:
+            report = reports[network]
+            path, rows = Path(folder, f"{report.stem}{writer.suffix}"), report.rows.collect().height
+            read, rival = reader(report, writer, path), 0.0
+            # A BASE II draft takes three records.
+            records = path.stat().st_size // (WIDTH + 2 * writer.itf) if isinstance(writer, Base2) else rows
+            if isinstance(writer, Ipm):
+                sample = min(rows, CARDUTIL_MESSAGES)
+                rival = report_rate(f"{name}, cardutil", cardutil(path, writer, sample), sample, sample, runs)
+            report_rate(name, read, rows, records, runs, rival)
+
+
+if __name__ == "__main__":
+    main()

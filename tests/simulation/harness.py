@@ -1,0 +1,63 @@
+"""Reconciles a simulated program, and lists where the results differ from its answers."""
+
+from datetime import date, timedelta
+from random import Random
+
+import polars as pl
+
+from recon_assets.exports import export_table
+from recon_assets.pipeline import reconcile
+from recon_assets.simulator import DEFAULT_FAULTS, Scenario
+from recon_assets.simulator.scoring import score_matches, wrong_breaks, wrong_proofs
+from recon_schemas.home import Home
+from recon_schemas.snapshot import Snapshot
+
+EXPORTS = ("matches", "breaks", "open-items", "fbo")
+# Before Veterans Day, Thanksgiving, Christmas and New Year, a leap day, and holidays on a Saturday and on a Sunday.
+STARTS = ("2026-11-02", "2026-11-20", "2026-12-21", "2028-02-18", "2026-06-26", "2027-06-28")
+
+
+def varied(seed):
+    """A program whose size, dates, currencies, window and faults all follow from the seed."""
+    random = Random(seed)
+    return Scenario(
+        seed=seed,
+        start=date.fromisoformat(STARTS[seed % len(STARTS)]),
+        days=random.randint(11, 15),
+        purchases=random.choice([5, 40, 150]),
+        balances=random.choice([12, 60]),
+        currencies=random.choice([("USD",), ("USD", "JPY", "KWD"), ("EUR", "GBP")]),
+        network_files=("records", "both", "records", "totals", "records")[seed % 5],
+        window_days=random.choice([2, 3, 3, 4]),
+        faults=frozenset(code for code in sorted(DEFAULT_FAULTS) if random.random() < 0.8),
+        reference_data=seed % 4 == 1,
+    )
+
+
+def run(path, through=None):
+    reconcile(Home(path), "acme", through)
+    return snapshot_of(path)
+
+
+def snapshot_of(path, program="acme"):
+    return Snapshot.open(Home(path).lake, program)
+
+
+def exports(snapshot, day=None):
+    return {table: export_table(snapshot, table, day) for table in EXPORTS}
+
+
+def disagreements(snapshot, answers, as_of=None, simulators_ids=None):
+    """`simulators_ids` translates the ids that Tieout gives to records in a format that has none."""
+    results, ids = exports(snapshot, as_of), simulators_ids or {}
+    breaks = results["breaks"].with_columns(pl.col("subject").replace(ids))
+    problems = [*wrong_breaks(breaks, answers, as_of), *wrong_proofs(results["fbo"], answers, as_of)]
+    if answers.scenario.network_files != "totals":
+        made = results["matches"].filter(control="card").with_columns(pl.col("item_id").replace(ids))
+        if (score := score_matches(made, answers.pairs(as_of))) != (1, 1):
+            problems.append(f"card matches: {score}")
+    return problems
+
+
+def day_before(day):
+    return day - timedelta(1)
