@@ -1,1 +1,1 @@
-"""The outbox, the endpoints' queues and the dispatcher."""
+"""Sends the outbox's events to endpoints, and keeps the record of it."""
