@@ -14,7 +14,7 @@ _CODE, _SUBJECT, _CURRENCY = pl.col("code"), pl.col("subject"), pl.col("currency
 
 # An account number is shown by its end alone, as it goes into webhooks and reports.
 ACCOUNT_LABEL = pl.concat_str(_CURRENCY, pl.col("account").str.tail(4), separator="-").str.strip_suffix("-")
-ABSENT_SUBJECT = pl.format("fbo/{}/{}", "absent_since", ACCOUNT_LABEL)
+ABSENT_SUBJECT = pl.format("fbo/{}/{}", "absent_since", ACCOUNT_LABEL).alias("subject")
 
 
 def money_findings(

@@ -79,7 +79,7 @@ def find_repeats(lines: pl.DataFrame) -> tuple[dict[tuple[str, int], str], dict[
             across_files = one.file != other.file
             same_entry = across_files and not set(one.entry_ids).isdisjoint(other.entry_ids)
             same_opening = across_files and one.opening == other.opening != 0
-            if same_entry or (not chained and (account or same_opening)):
+            if same_entry or same_opening or (account and not chained):
                 held.setdefault(one.file, other.file)
     return resent, held
 

@@ -133,7 +133,7 @@ def _totals(frame: pl.DataFrame) -> dict[str, int]:
     if amount is None or frame.is_empty():
         return {}
     sums = frame.group_by("currency").agg(pl.col(amount).cast(pl.Int128).sum())
-    return {currency: amount for currency, amount in sorted(sums.drop_nulls().iter_rows())}
+    return dict(sorted(sums.drop_nulls().iter_rows()))
 
 
 def _in_parts(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
-from itertools import groupby
 
 import polars as pl
 
@@ -26,7 +25,7 @@ def select_rows(work: Work) -> None:
     selection = _Selection(work)
     stated_on = dict(work.notes_of("file_gaps", work.yesterday).get("stated_on", {}))
     for kind in (*REFERENCE_KINDS, *(kind for kind in INPUTS if kind not in REFERENCE_KINDS)):
-        files = sorted((u for u in uses if u.kind == kind and u.status == "in_force"), key=lambda use: use.file_date)
+        files = [use for use in uses if use.kind == kind and use.status == "in_force"]
         work.tables[kind] = selection.select(kind, files)
         if dates := [
             use.file_date for use in uses if use.kind == kind and use.status in ("in_force", "declared_empty")
@@ -71,8 +70,9 @@ class _Selection:
         """The table holds what is in force at the end of the day, whichever day's file brought it."""
         work = self.work
         known = work.parts(kind, work.yesterday)
-        for _, same_day in groupby(files, key=lambda use: use.file_date):
-            sent = self._counted_once(kind, list(same_day)) if INPUTS[kind].key else _parts(list(same_day))
+        for day in sorted({use.file_date for use in files}):
+            same_day = [use for use in files if use.file_date == day]
+            sent = self._counted_once(kind, same_day) if INPUTS[kind].key else _parts(same_day)
             if sent:
                 as_changes = kind in work.day.settings.reference.changes
                 rows = apply_file(kind, self.store.read(kind, known), self.store.read(kind, sent), as_changes)
