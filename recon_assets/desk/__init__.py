@@ -1,0 +1,1 @@
+"""What analysts ask and decide: about files, breaks, opening figures and rules."""
