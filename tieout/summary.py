@@ -68,7 +68,9 @@ def file_trouble(snapshot: Snapshot, catalog: Catalog, day: date) -> list[str]:
     gaps = snapshot.read("breaks", day).filter(pl.col("code").is_in(["FILE_MISSING", "FILE_REJECTED"]))
     gaps = gaps.filter(pl.col("status") != "resolved").sort("opened_on", "subject")
     messages = []
-    for code, subject, cause, opened_on in gaps.tail(_LISTED_FILES)["code", "subject", "cause", "opened_on"].rows():
+    for code, subject, cause, opened_on in (
+        gaps.tail(_LISTED_FILES).select("code", "subject", "cause", "opened_on").rows()
+    ):
         uses = catalog.on(opened_on) + catalog.on(catalog.opening_day)
         file = next((use.arrival for use in uses if use.subject == subject and use.status == "rejected"), None)
         listing = file.rejected.describe(file.name) if file and file.rejected else cause

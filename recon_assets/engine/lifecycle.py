@@ -30,7 +30,7 @@ def unfit_acceptances(day: Day, findings: pl.DataFrame, write_offs: pl.DataFrame
     if not decisions:
         return []
     named = net_of(findings, write_offs).filter(_BREAK_ID.is_in([decision.break_id for decision in decisions]))
-    standing = set(named["break_id", "amount_minor"].iter_rows())
+    standing = set(named.select("break_id", "amount_minor").iter_rows())
     return [decision.id for decision in decisions if (decision.break_id, decision.amount_minor) not in standing]
 
 
@@ -70,7 +70,12 @@ def _apply_decisions(day: Day, findings: pl.DataFrame) -> pl.DataFrame:
 
 
 def grade_controls(
-    day: Day, breaks: pl.DataFrame, differences: pl.DataFrame, proof: pl.DataFrame, ran: dict[str, bool]
+    day: Day,
+    breaks: pl.DataFrame,
+    differences: pl.DataFrame,
+    proof: pl.DataFrame,
+    ran: dict[str, bool],
+    reference_waits_for: list[str],
 ) -> pl.DataFrame:
     """One row per control. `ran` is False for one that had nothing to compare; a control it leaves out ran."""
     live = breaks.filter(_STATUS.is_in(["open", "accepted"]))
@@ -92,7 +97,7 @@ def grade_controls(
         "card": day.ever_lacks("transactions", "opening_items", *network[: 1 if day.has_network_records else 2]),
         "settlement": day.ever_lacks("fbo", *network),
         "transfer": day.ever_lacks("transactions", "fbo"),
-        "reference": day.lacks("entities", "accounts", "cards"),
+        "reference": day.lacks("entities", "accounts", "cards") + reference_waits_for,
         "fbo_proof": day.ever_lacks(*LASTING_GAPS) + day.lacks("balances"),
     }
     ran = ran | {"fbo_proof": proof.height > 0 and "not_run" not in proof["status"]}

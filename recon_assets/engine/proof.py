@@ -38,7 +38,7 @@ def sum_balances(roll_forward: pl.LazyFrame) -> pl.DataFrame:
 
 def write_off(day: Day, before: pl.DataFrame, findings: pl.DataFrame) -> tuple[pl.DataFrame, list[int]]:
     """The write-offs that stand, and the ids of the day's decisions whose break is no longer as they pinned it."""
-    decisions, unfit = day.decided_today("write_off"), []
+    decisions, unfit = day.decided_today("write_off"), list[int]()
     if before.is_empty() and not decisions:
         return before, unfit
     standing = before.join(findings, on="break_id", how="semi", maintain_order="left")
@@ -98,7 +98,7 @@ def prove(day: Day, items: pl.DataFrame, books: Books) -> pl.DataFrame:
     sums: dict[str, dict[str, int]] = defaultdict(dict)
     for currency, figure, amount in items.group_by("currency", "figure").agg(total(AMOUNT)).iter_rows():
         sums[currency][figure] = amount
-    positive = {} if books.customers is None else dict(books.customers["currency", "positive"].iter_rows())
+    positive = {} if books.customers is None else dict(books.customers.select("currency", "positive").iter_rows())
     written_off = dict(books.write_offs.group_by("currency").agg(total(AMOUNT)).iter_rows())
     absent = dict(books.positions.drop_nulls("absent_since").select("currency", ABSENT_SUBJECT).iter_rows())
     knows_bank = books.positions.height > 0 and not day.lacks("fbo")

@@ -40,9 +40,9 @@ def roll_forward(
         reported.select(*_KEY, reported_minor="balance_minor"),
     )
     for parts in shards.split("balance_id", *piles):
-        figures = pl.concat(parts, how="diagonal").group_by(_KEY, maintain_order=True)
+        balances = pl.concat(parts, how="diagonal").group_by(_KEY, maintain_order=True)
         # The previous day and the balances file have one row per balance, so `max` picks it.
-        figures = figures.agg(pl.exclude("postings_minor").max(), total("postings_minor"))
+        figures = balances.agg(pl.exclude("postings_minor").max(), total("postings_minor"))
         running = _RUNNING.fill_null(0) + pl.col("postings_minor")
         if basis is Basis.COMPARE:
             difference = running - _REPORTED.fill_null(0)

@@ -145,8 +145,8 @@ class Intake:
                     _require_balances(self.parts.read(kind, parts))
         except Rejected as rejected:
             return rejected_content(rejected)
-        if is_quiet and name.startswith(f"{self.program}/") and (day := date_in(name)):
-            days[day] = []
+        if is_quiet and name.startswith(f"{self.program}/") and (named := date_in(name)):
+            days[named] = []
         return accepted_content(days, repeats_ids=repeated.len() > 0)
 
     def _own_statements(self, lines: pl.DataFrame, name: str) -> pl.DataFrame:
