@@ -25,8 +25,7 @@ _ENOUGH_TO_TELL = 5
 """That many numbers all pass the Luhn test by chance once in 100,000 files."""
 _MAX_REMEMBERED = 1_000_000
 # Tokens are spelled without digits, so that nothing takes a part of one for a card number.
-_DIGITS, _LETTERS = "0123456789", "ghijklmnop"
-_NO_DIGITS = str.maketrans(_DIGITS, _LETTERS)
+_NO_DIGITS = str.maketrans("0123456789", "ghijklmnop")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 
 
@@ -142,8 +141,8 @@ class CardGuard:
         return f"{number[:6]}~{self._digests([number.encode()])[0][:8].hex().translate(_NO_DIGITS)}~{number[-4:]}"
 
     def _sign(self, numbers: list[bytes]) -> pl.Series:
-        digests = pl.Series(self._digests(numbers), dtype=pl.Binary).bin.head(16).bin.encode("hex")
-        return "tok_" + digests.str.replace_many(list(_DIGITS), list(_LETTERS))
+        spelled = b"".join(self._digests(numbers)).hex("\n", 32).translate(_NO_DIGITS)
+        return "tok_" + pl.Series(spelled.split(), dtype=pl.String).str.head(32)
 
     def _digests(self, numbers: list[bytes]) -> list[bytes]:
         """HMAC-SHA256. Hashing the key once, as RFC 2104 suggests, makes it over twice as fast as `hmac.digest`."""

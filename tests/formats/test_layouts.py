@@ -76,6 +76,11 @@ def mainframe(times=1, line_end=""):
     return "".join(record.ljust(80) + line_end for record in records)
 
 
+def test_an_ebcdic_page_with_the_euro_sign():
+    file = f"{HEADER},description\x85t1,b1,1,EUR,card,5 €\x85".encode("cp1140")
+    assert read(file, layout='encoding = "cp1140"')["description"].item() == "5 €"
+
+
 @pytest.mark.parametrize("line_end", ["", "\x85", "\r\n"])
 def test_fixed_width_ebcdic_with_overpunched_signs(tiny_batches, line_end):
     rows = read(mainframe(4, line_end).encode("cp037"), layout=worked("mainframe", "transactions"))

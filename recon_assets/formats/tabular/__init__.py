@@ -28,6 +28,7 @@ def read_table(path: Path, plan: Plan) -> Iterator[pl.DataFrame]:
     for cells in _batches(_cells(path, plan, controls)):
         controls.tally(cells)
         yield typer.typed(cells)
+        del cells  # Or it would still be held while the next batch is gathered.
     if not plan.faults.count:
         controls.check()
 
@@ -56,7 +57,7 @@ def _batches(pieces: Iterator[tuple[pl.DataFrame, int]]) -> Iterator[pl.DataFram
         held += [cells] if cells.height else []
         size += piece_size
         if held and size >= limits.BATCH_BYTES:
-            batch, held, size = pl.concat(held, how="diagonal"), [], 0
-            yield batch
+            yield pl.concat(held)
+            held, size = [], 0
     if held:
-        yield pl.concat(held, how="diagonal")
+        yield pl.concat(held)

@@ -15,7 +15,7 @@ SCALE = 6
 NO_AMOUNT = r"(?i)^(?:null|\\n)$"
 """How databases write a blank. `n/a` or `NaN` may hide a real amount, and is refused."""
 
-_PLAIN = r"^[+-]?[0-9]{1,22}(?:\.[0-9]{1,6})?$"
+_PLAIN = {mark: f"^[+-]?[0-9]{{1,22}}(?:[{mark}][0-9]{{1,{SCALE}}})?$" for mark in ".,"} | {"": "^[+-]?[0-9]{1,22}$"}
 _SIGNED = (
     r"^(?<open>\()? *(?<before>[+-])? *(?<body>[0-9.,][0-9.,' ]*?)"
     r"(?:E(?<power>[+-]?[0-9]{1,2}))? *(?<after>[+-]|CR|DR|DB)? *(?<close>\))?$"
@@ -62,7 +62,9 @@ class AmountReader:
         if self._plan.separator != ";" and not cells.str.contains(",", literal=True).any():
             self._mark = "." if any(part.str.contains(".", literal=True).any() for part in (cells[:9], cells)) else None
             return
-        bodies = _parts(cells, pl.Series([None], dtype=pl.String))["body"]
+        # A thousand that have a mark are enough to choose by: any later value that disagrees is refused.
+        marked = cells.filter(cells.str.contains("[.,][0-9]{1,2}(?:[^0-9]|$)")).head(1000)
+        bodies = _parts(marked if len(marked) else cells, pl.Series([None], dtype=pl.String))["body"]
         point, comma = (bodies.str.contains(_GRAMMAR[mark]) for mark in ".,")
         for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
         if for_point or for_comma:
@@ -78,8 +80,9 @@ class AmountReader:
     ) -> pl.Series:
         """Millionths; null for a blank, and for a value that is reported to `faults`."""
         text = _without_overpunch(cells) if overpunch else cells
-        plain = text.str.contains(_PLAIN if self._mark == "." else "^[+-]?[0-9]{1,22}$")
-        numbers = text.cast(pl.Decimal(38, SCALE), strict=False).to_physical()
+        plain = text.str.contains(_PLAIN[self._mark or ""])
+        pointed = text.str.replace(",", ".", literal=True) if self._mark == "," else text
+        numbers = pointed.cast(pl.Decimal(38, SCALE), strict=False).to_physical()
         if plain.all():
             return numbers
         odd = (~plain).arg_true()

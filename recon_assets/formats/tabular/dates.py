@@ -14,6 +14,8 @@ _TIME = (
     r" *(?:[AP]M)? *(?:[A-Z]{1,4})? *(?:[+-][0-9:]{2,5})?$"
 )
 _ISO = "^(?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}$"
+_ISO_TIME = "^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9:.Z+-]+$"
+_MANY_DAYS = 1000
 _NO_DATE = "^[0/.: -]+$|^0001-01-01|^9999-?12-?31"
 """What mainframes and databases write for no date."""
 _EITHER_WAY = "^[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{2}|[0-9]{4})$"
@@ -47,9 +49,12 @@ class DateReader:
 
     def read(self, columns: dict[str, pl.Series], lines: pl.Series) -> dict[str, pl.Series]:
         """All date columns at once, since one may show the order for another. Each distinct value is read once."""
-        days, readings = {}, {}
+        columns, days, readings = dict(columns), {}, {}
         for name, cells in columns.items():
             distinct = cells.unique().drop_nulls()
+            if len(distinct) > _MANY_DAYS:  # Time stamps, then. Without their times there are few again.
+                cells = columns[name] = cells.str.head(10).zip_with(cells.str.contains(_ISO_TIME), cells)
+                distinct = cells.unique().drop_nulls()
             if distinct.str.contains(_ISO).all():
                 days[name] = cells.str.to_date("%Y-%m-%d", strict=False)
             if name not in days or days[name].null_count() > cells.null_count():

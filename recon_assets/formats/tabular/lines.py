@@ -68,12 +68,20 @@ def _mended(text: bytes) -> bytes:
 def _recoded(chunks: Iterator[bytes], encoding: str, record_length: int | None) -> Iterator[bytes]:
     texts = codecs.iterdecode(chunks, encoding, "windows" if encoding.startswith("utf-8") else "strict")
     try:
-        if "A".encode(encoding) == b"\xc1":  # EBCDIC ends lines with a character of its own.
-            texts = (text.replace("\x85", "\n") for text in texts)
+        if "A".encode(encoding) == b"\xc1":
+            texts = _from_ebcdic(chunks, encoding)
         yield from map(str.encode, _records(texts, record_length) if record_length else texts)
     except UnicodeError:
         remedy = "Have it sent again, or set the right `encoding` in a layout."
         raise Rejected(Problem("UNREADABLE", f"The file is not whole text in {encoding}.", remedy)) from None
+
+
+def _from_ebcdic(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    """EBCDIC ends lines with a character of its own. Its usual pages only reorder Latin-1, which is quick to undo."""
+    page = bytes(range(256)).decode(encoding, "replace").replace("\x85", "\n")
+    if max(page) > "\xff":
+        return (chunk.decode(encoding).replace("\x85", "\n") for chunk in chunks)
+    return (chunk.translate(page.encode("latin-1")).decode("latin-1") for chunk in chunks)
 
 
 def _records(texts: Iterator[str], length: int) -> Iterator[str]:
