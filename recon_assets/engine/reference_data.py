@@ -15,8 +15,10 @@ def apply_file(kind: str, known: pl.DataFrame, sent: pl.DataFrame, as_changes: b
     if "closed_on" in sent.columns:
         was_closed = known.filter(status="closed").group_by(key).agg(since=pl.col("closed_on").min())
         sent = sent.join(was_closed, on=key, how="left", validate="m:1", maintain_order="left")
+        implied = pl.when(pl.col("closed_on").is_null()).then(pl.lit("open")).otherwise(pl.lit("closed"))
+        sent = sent.with_columns(pl.col("status").fill_null(implied))
         closed_on = pl.coalesce("closed_on", pl.when(status="closed").then(pl.coalesce("since", "business_date")))
-        sent = sent.with_columns(pl.col("status").fill_null("open"), closed_on=closed_on).drop("since")
+        sent = sent.with_columns(closed_on=closed_on).drop("since")
     return pl.concat([known.join(sent, on=key, how="anti", maintain_order="left"), sent]) if as_changes else sent
 
 

@@ -30,7 +30,8 @@ def find_breaks(work: Work) -> None:
         "roll_forward": work.notes_of("roll_forward")["compared"],
         "reference": work.notes_of("reference_findings")["ran"],
     }
-    work.write("controls", grade_controls(day, breaks, work.read("differences"), proof, ran))
+    awaited = work.notes_of("reference_findings").get("waiting_for", [])
+    work.write("controls", grade_controls(day, breaks, work.read("differences"), proof, ran, awaited))
 
 
 STAGE = Stage(
