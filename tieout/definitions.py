@@ -6,14 +6,16 @@ from datetime import date
 import dagster as dg
 
 from recon_assets.defs import build_assets
+from recon_assets.defs.automation import Automation
 from recon_assets.defs.instance import open_instance
+from recon_assets.defs.liveness import JOB, dead_run_sensor
 from recon_assets.defs.partitions import partition_key, program_days
-from recon_assets.defs.steps import TAKEN_IN_TAG, Launch
+from recon_assets.defs.run_tags import TAKEN_IN_TAG
+from recon_assets.defs.steps import Launch
 from recon_assets.pipeline.progress import Progress
 from recon_schemas.home import Home
+from webhook_assets.announce import is_announced
 from webhook_assets.defs import build_definitions as build_webhooks
-
-JOB = "reconcile"
 
 warnings.filterwarnings("ignore", category=dg.PreviewWarning)
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
@@ -36,7 +38,13 @@ def build(home: Home, through: date | None = None, progress: Progress | None = N
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    return build(Home())
+    """The graph, and what sets it going."""
+    home = Home()
+    graph, automation = build(home), Automation(home.path, program_days(home.settings), is_announced)
+    intake = automation.intake_job()
+    sensors = [automation.sensor(home.settings, [*(graph.jobs or ()), intake]), dead_run_sensor(home.path)]
+    schedules = list(automation.schedules(home.settings))
+    return dg.Definitions.merge(graph, dg.Definitions(jobs=[intake], sensors=sensors, schedules=schedules))
 
 
 def execute(home: Home, program: str, day: date, progress: Progress) -> None:

@@ -1,13 +1,13 @@
 """One asset per table, and one asset check per control."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 
 import dagster as dg
 
+from recon_assets.defs.liveness import RUN_LOCK
 from recon_assets.defs.metadata import code_version, data_version, table_metadata
 from recon_assets.defs.partitions import days_by_program, partition_key
-from recon_assets.defs.steps import CHECKED_TABLES, Launch, update_program
+from recon_assets.defs.steps import CHECKED_TABLES, Launch, update_programs
 from recon_assets.pipeline.plan import upstream
 from recon_assets.pipeline.stage import Stage
 from recon_assets.pipeline.stages import LAST_STAGE
@@ -48,15 +48,17 @@ def stage_assets(launch: Launch, stage: Stage, partitions: dg.MultiPartitionsDef
     ]
     earlier_tables = {dg.AssetKey(table) for earlier in upstream(stage)[:-1] for table in earlier.tables}
 
-    @dg.multi_asset(name=stage.name, specs=specs, can_subset=True, backfill_policy=dg.BackfillPolicy.single_run())
+    @dg.multi_asset(
+        name=stage.name,
+        specs=specs,
+        can_subset=True,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        required_resource_keys={RUN_LOCK},
+    )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
         step, wanted = context.op_execution_context, days_by_program(list(context.partition_keys))
         is_first_step = earlier_tables.isdisjoint(context.job_def.asset_layer.selected_asset_keys)
-        with ExitStack() as locks:  # Always taken in the order of the programs' names, so runs cannot deadlock.
-            updates = {
-                program: locks.enter_context(update_program(launch, step, stage, program, days, is_first_step))
-                for program, days in sorted(wanted.items())
-            }
+        with update_programs(launch, step, stage, wanted, is_first_step) as updates:
             for table in (table for table in stage.tables if dg.AssetKey(table) in context.selected_asset_keys):
                 results = []
                 for program, update in updates.items():
@@ -81,12 +83,14 @@ def control_checks(launch: Launch, partitions: dg.MultiPartitionsDefinition) -> 
         for control, table in CHECKED_TABLES.items()
     ]
 
-    @dg.multi_asset_check(name="control_checks", specs=specs, can_subset=True)
+    @dg.multi_asset_check(name="control_checks", specs=specs, can_subset=True, required_resource_keys={RUN_LOCK})
     def evaluate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckEvaluation]:
         step = context.op_execution_context
-        for program, days in days_by_program(list(step.partition_keys)).items():
-            with update_program(launch, step, LAST_STAGE, program, days, take_in=False) as update:
-                evaluations = (evaluation for day in days for evaluation in update.evaluations(day))
+        wanted = days_by_program(list(step.partition_keys))
+        is_first_step = dg.AssetKey("controls") not in step.job_def.asset_layer.selected_asset_keys
+        with update_programs(launch, step, LAST_STAGE, wanted, is_first_step) as updates:
+            for program, update in updates.items():
+                evaluations = (evaluation for day in wanted[program] for evaluation in update.evaluations(day))
                 yield from (e for e in evaluations if e.asset_check_key in context.selected_asset_check_keys)
 
     return evaluate

@@ -13,7 +13,7 @@ def program_days(settings: Settings, through: date | None = None) -> dg.MultiPar
     zones = [program.time_zone for program in programs]
     zone = max(zones, key=lambda zone: datetime.now(zone).utcoffset() or timedelta(), default=None)
     today = datetime.now(zone).date()
-    first = min((program.start_date for program in programs), default=today - timedelta(1))
+    first = min([today - timedelta(1), *(program.start_date for program in programs)])
     days = dg.DailyPartitionsDefinition(
         start_date=str(first),
         timezone=zone.key if zone else "UTC",

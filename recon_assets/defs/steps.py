@@ -1,7 +1,7 @@
 """What every step does: becomes the program's writer, catches up, and keeps Dagster's view of partitions true."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -11,19 +11,15 @@ from dagster._core.definitions.partitions.utils import get_tags_from_multi_parti
 
 from recon_assets.defs.metadata import code_version, data_version, partition_metadata
 from recon_assets.defs.partitions import partition_key
+from recon_assets.defs.run_tags import TAKEN_IN_TAG, THROUGH_TAG
 from recon_assets.pipeline.plan import Plan
 from recon_assets.pipeline.progress import Progress, throttled
 from recon_assets.pipeline.runner import Runner, lock_program
 from recon_assets.pipeline.stage import Stage
-from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF
+from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF, STAGES
 from recon_assets.storage.results import Result
 from recon_schemas.home import Home
 from recon_schemas.tables import TABLES
-
-THROUGH_TAG = "tieout/through"
-"""A run with this tag also reconciles the days after its partitions, up to that date."""
-TAKEN_IN_TAG = "tieout/files_taken_in"
-"""The run's launcher has just taken the files in, so the run need not look for more."""
 
 CHECKED_TABLES = {
     "roll_forward": "roll_forward",
@@ -104,25 +100,66 @@ def update_program(
         home.database.dispose()
 
 
-def _report_caught_up(context: dg.OpExecutionContext, update: Update, own: set[str], days: set[date]) -> None:
-    """As events without a run, because a backfill counts every event of its runs towards its own progress."""
-    checks_follow = context.run.asset_check_selection is None or bool(context.run.asset_check_selection)
+@contextmanager
+def update_programs(
+    launch: Launch, context: dg.OpExecutionContext, stage: Stage, wanted: dict[str, list[date]], take_in: bool
+) -> Iterator[dict[str, Update]]:
+    """The same for each program of a run. If one fails, so does the run, but the others are finished first."""
+    updates, failures = {}, []
+    with ExitStack() as locks:  # Always taken in the order of the programs' names, so runs cannot deadlock.
+        for program, days in sorted(wanted.items()):
+            try:
+                updates[program] = locks.enter_context(update_program(launch, context, stage, program, days, take_in))
+            except Exception as error:
+                context.log.error(f"{program} failed: {error}")
+                failures.append(error)
+        if failures:
+            for program, update in updates.items():
+                _finish_alone(context, update, wanted[program])
+            raise failures[0]
+        yield updates
+
+
+def _finish_alone(context: dg.OpExecutionContext, update: Update, days: list[date]) -> None:
+    """Does for one program what the steps of a failed run will not."""
+    selected = {key.path[0] for key in context.job_def.asset_layer.selected_asset_keys}
+    for stage in STAGES.values():
+        if update.plan and not selected.isdisjoint(stage.tables):
+            update.results.update(update.runner.update(update.plan, stage))
     for result in update.results.values():
-        if update.runner.store.is_reported(result) or not update.result(next(iter(result.tables)), result.day):
-            continue
-        update.runner.progress(f"telling Dagster of {result.day}")
-        key = partition_key(update.runner.program, result.day)
-        for table in result.tables:
-            if table not in own or result.day not in days:
-                versions = {
-                    "dagster/data_version": data_version(table, result),
-                    "dagster/data_version_is_user_provided": "true",
-                    "dagster/code_version": code_version(TABLES[table]),
-                }
-                tags = versions | dict(get_tags_from_multi_partition_key(key))
-                metadata = update.metadata(table, result.day)
-                event = dg.AssetMaterialization(table, partition=key, metadata=metadata, tags=tags)  # type: ignore[arg-type]
-                context.instance.report_runless_asset_event(event)
-        if result.stage == LAST_STAGE.name and not (checks_follow and result.day in days):
-            for evaluation in update.evaluations(result.day):
+        if result.day in days or not update.runner.store.is_reported(result):
+            _report(context, update, result, list(result.tables), set())
+    update.runner.store.mark_reported(update.results.values())
+
+
+def _report_caught_up(context: dg.OpExecutionContext, update: Update, own: set[str], days: set[date]) -> None:
+    checks_to_come = {key for data in context.job_def.asset_layer.data for key in data.assets_def.check_keys}
+    for result in update.results.values():
+        if not update.runner.store.is_reported(result):
+            is_own_day = result.day in days
+            tables = [table for table in result.tables if not (is_own_day and table in own)]
+            _report(context, update, result, tables, checks_to_come if is_own_day else set())
+
+
+def _report(
+    context: dg.OpExecutionContext, update: Update, result: Result, tables: list[str], skipped: set[dg.AssetCheckKey]
+) -> None:
+    """As events without a run, because a backfill counts every event of its runs towards its own progress."""
+    if not update.result(next(iter(result.tables)), result.day):
+        return
+    update.runner.progress(f"telling Dagster of {result.day}")
+    key = partition_key(update.runner.program, result.day)
+    for table in tables:
+        versions = {
+            "dagster/data_version": data_version(table, result),
+            "dagster/data_version_is_user_provided": "true",
+            "dagster/code_version": code_version(TABLES[table]),
+        }
+        tags = versions | dict(get_tags_from_multi_partition_key(key))
+        metadata = update.metadata(table, result.day)
+        event = dg.AssetMaterialization(table, partition=key, metadata=metadata, tags=tags)  # type: ignore[arg-type]
+        context.instance.report_runless_asset_event(event)
+    if result.stage == LAST_STAGE.name:
+        for evaluation in update.evaluations(result.day):
+            if evaluation.asset_check_key not in skipped:
                 context.instance.report_runless_asset_event(evaluation)

@@ -1,6 +1,6 @@
 """Brings a program up to date. Whatever is asked for, and in whatever order, it computes what is stale first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from typing import Any
@@ -35,8 +35,10 @@ def lock_program(
 ) -> Iterator["Runner"]:
     """Waits to be the program's one writer."""
     home.settings.program(program)
-    with exclusive(home.database, f"program-{program}"):
-        yield Runner(home, program, run_id, progress or (lambda _: None))
+    with exclusive(home.database, f"program-{program}") as require_lock:
+        runner = Runner(home, program, run_id, progress or (lambda _: None))
+        runner.require_lock = require_lock
+        yield runner
 
 
 class Runner:
@@ -46,6 +48,8 @@ class Runner:
         self.intake = Intake(home, program, self.parts)
         self.store = ResultStore(home, program, self.parts)
         self.head = snapshot.Snapshot.open(home.lake, program)
+        self.require_lock: Callable[[], object] = lambda: None
+        """Raises if the lock was lost in an outage, after which another writer may have gone further."""
 
     def take_in(self, settle_seconds: float = 0) -> None:
         self.intake.take_in(settle_seconds, self.progress)
@@ -84,6 +88,7 @@ class Runner:
     def update(self, plan: Plan, stage: Stage = LAST_STAGE) -> dict[tuple[str, date], Result]:
         """Computes and publishes. After the last stage, all the days become current in one step."""
         results = self.compute(plan, stage)
+        self.require_lock()
         self.store.publish(results.values())
         if stage is LAST_STAGE:
             self._commit(plan, results)
@@ -127,6 +132,7 @@ class Runner:
             for day, entry in new.days.items()
             if entry != self.head.days.get(day)
         }
+        self.require_lock()
         self.store.record_versions(versions, self.run_id)
         new.commit()
         self.head = new

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -70,7 +71,8 @@ class LocalFolder:
     def entry(self, name: str) -> Entry:
         stat = (self.root / name).stat()
         # The change time catches a rewrite that keeps both the size and the modification time.
-        changed = max(stat.st_mtime, stat.st_ctime)
+        # A sender can set the modification time, and one in the future would never settle.
+        changed = stat.st_ctime if stat.st_mtime > time.time() else max(stat.st_mtime, stat.st_ctime)
         return Entry(stat.st_size, changed, f"{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}")
 
     def read(self, name: str) -> bytes:

@@ -1,0 +1,78 @@
+"""What automation should do for a program now.
+
+Results never depend on the clock, so the clock decides only how far to reconcile. Nothing here takes a lock or writes.
+"""
+
+import time
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cached_property
+
+from recon_assets.formats.names import date_in
+from recon_assets.pipeline.plan import Plan
+from recon_assets.pipeline.runner import Runner, read_catalog
+from recon_assets.pipeline.stages import STAGE_OF
+from recon_assets.storage.catalog import Catalog
+from recon_schemas.folders import Entry
+from recon_schemas.home import Home
+from recon_schemas.settings.program import Program
+
+_DAY = timedelta(1)
+
+
+def last_overdue(program: Program, now: datetime) -> date:
+    """The newest day whose cutoff has passed."""
+    local = now.astimezone(program.time_zone)
+    return local.date() - (_DAY if local.time() >= program.cutoff else 2 * _DAY)
+
+
+def last_due(catalog: Catalog, overdue: date) -> date:
+    """The overdue day, or a later one if every expected file up to it has come."""
+    day, newest = max(overdue, catalog.opening_day), catalog.newest or date.min
+    while day < newest and all(use.status != "missing" for use in catalog.on(day + _DAY)):
+        day += _DAY
+    return day
+
+
+@dataclass
+class Outlook:
+    """One look at a program's files and results."""
+
+    home: Home
+    program: str
+    overdue: date
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.home, self.program, None, lambda _: None)
+
+    @cached_property
+    def new_files(self) -> dict[str, Entry]:
+        return self.runner.intake.new_files()
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """The days that are due, going by the files taken in so far."""
+        return self.runner.plan(last_due(read_catalog(self.home, self.program), self.overdue))
+
+    @property
+    def is_uploading(self) -> bool:
+        settled = time.time() - self.home.settings.settle_seconds
+        return any(entry.modified > settled for entry in self.new_files.values())
+
+    @property
+    def has_files_for_due_days(self) -> bool:
+        """A guess from the names, which only saves a run: a statement's dates are not known until it is read."""
+        return self.plan is not None and any((date_in(name) or date.max) <= self.plan.last for name in self.new_files)
+
+    @property
+    def input_bytes(self) -> int:
+        """The size of the new files, and of those behind days that have to be matched again."""
+        sizes = {name: entry.size for name, entry in self.new_files.items()}
+        if self.plan:
+            stage = STAGE_OF["matches"]
+            done = self.runner.find(self.plan, stage)
+            stale = (day for day in self.plan.days(stage) if (stage.name, day) not in done)
+            uses = (use for day in stale for use in self.plan.files[day] if use.status == "in_force")
+            sizes = {use.arrival.name: use.arrival.size for use in uses if use.arrival} | sizes
+        return sum(sizes.values())

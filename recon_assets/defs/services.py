@@ -1,0 +1,165 @@
+"""The processes behind `tieout up`: a code server, the web server and the daemon."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from dagster._core.errors import DagsterUserCodeUnreachableError
+from dagster._grpc.client import DagsterGrpcClient
+from filelock import FileLock, Timeout
+
+from recon_assets.defs.instance import check_deployment, instance_settings, open_instance, prepare_instance
+from recon_assets.defs.liveness import LOCATION
+from recon_schemas.errors import TieoutError, UsageError
+from recon_schemas.home import Home
+
+Say = Callable[[str], None]
+
+_START_SECONDS = 180
+_STOP_SECONDS = 20
+
+
+class _Service:
+    """A child process. It is told to stop when its standard input closes, so it never outlives `tieout up`."""
+
+    def __init__(self, name: str, module: str, *arguments: str) -> None:
+        self.name = name
+        self._command = [sys.executable, "-P", "-m", "recon_assets.defs.service", module, *arguments]
+        self.start()
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, stdout=sys.stderr, cwd=os.environ["DAGSTER_HOME"]
+        )
+
+    def stop(self) -> None:
+        if self.process.stdin:
+            self.process.stdin.close()
+
+    def wait(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_STOP_SECONDS)
+        self.process.kill()
+
+
+def serve(home: Home, host: str, port: int, log_level: str, say: Say) -> None:
+    """Until SIGINT or SIGTERM. A service that dies, as in a long outage of the database, is started again."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with _alone(home), tempfile.TemporaryDirectory(prefix="tieout-") as scratch, ExitStack() as stack:
+        _require_free(host, port)
+        _enter(home)
+        services: list[_Service] = []
+        stack.callback(_stop_all, services)
+        address, settings = f"{scratch}/code", _read(home)
+        code_server, logs = DagsterGrpcClient(socket=address), ("--log-level", log_level)
+
+        target = ("-m", "tieout.definitions", "--location-name", LOCATION, "--socket", address)
+        services.append(_Service("code server", "dagster", "code-server", "start", *target, *logs))
+        if not _started(services, stop, lambda: code_server.ping("")):
+            return
+        workspace = Path(scratch, "workspace.yaml")
+        workspace.write_text(f"load_from: [{{grpc_server: {{socket: '{address}', location_name: {LOCATION}}}}}]")
+        where = ("--workspace", str(workspace), *logs)
+        services.append(_Service("web server", "dagster_webserver", "--host", host, "--port", str(port), *where))
+        services.append(_Service("daemon", "dagster._daemon", "run", *where))
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        if not _started(services, stop, lambda: socket.create_connection((host, port), 1).close()):
+            return
+        say(f"Tieout is up at {url}. Press Ctrl-C to stop.")
+
+        while not stop.wait(1):
+            for service in services:
+                if service.process.poll() is not None and not stop.wait(3):
+                    say(f"The {service.name} stopped with status {service.process.returncode}. Starting it again.")
+                    service.stop()
+                    service.start()
+            if (latest := _read(home)) != settings and _reload(home, code_server, say):
+                settings = latest
+
+
+def work(home: Home, sizes: tuple[str, ...], log_level: str) -> None:
+    """Becomes a Celery worker, which gives each run a new process and so the current settings."""
+    if home.settings.deployment.launcher != "celery":
+        raise UsageError('A worker needs launcher = "celery" under [deployment] in tieout.toml.')
+    _enter(home)
+    os.chdir(os.environ["DAGSTER_HOME"])
+    celery = [sys.executable, "-P", "-m", "celery", "--quiet", "--app", "recon_assets.defs.worker", "worker"]
+    options = ["--queues", ",".join(sizes), "--hostname", f"tieout-{os.getpid()}@%h", "--loglevel", log_level]
+    os.execv(sys.executable, [*celery, *options, "--without-mingle", "--without-gossip"])
+
+
+def _enter(home: Home) -> None:
+    """Points the processes that follow at the home, and makes the tables that they would race to make."""
+    check_deployment(home)
+    home.database.dispose()
+    open_instance(home).dispose()
+    os.environ |= {"TIEOUT_HOME": str(home.path), "DAGSTER_HOME": str(prepare_instance(home))}
+
+
+@contextmanager
+def _alone(home: Home) -> Iterator[None]:
+    try:
+        held = FileLock(home.state / "up.lock", mode=0o600).acquire(blocking=False)
+    except Timeout:
+        raise TieoutError(f"`tieout up` is already running on {home.path}.") from None
+    with held:
+        yield
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise UsageError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+
+
+def _started(services: list[_Service], stop: threading.Event, probe: Callable[[], object]) -> bool:
+    """Waits for the probe to succeed. False if told to stop first."""
+    deadline = time.monotonic() + _START_SECONDS
+    while not stop.wait(0.2):
+        with suppress(OSError, DagsterUserCodeUnreachableError):
+            probe()
+            return True
+        if time.monotonic() > deadline or any(service.process.poll() is not None for service in services):
+            raise TieoutError("Dagster did not start. Its messages are above.")
+    return False
+
+
+def _read(home: Home) -> bytes | None:
+    with suppress(OSError):  # Some editors take the file away for a moment as they save.
+        return (home.path / "tieout.toml").read_bytes()
+    return None
+
+
+def _reload(home: Home, code_server: DagsterGrpcClient, say: Say) -> bool:
+    """Programs are static partitions, so the definitions are made again. False if that has to be tried again."""
+    try:
+        changed = Home(home.path)
+        if instance_settings(changed) != instance_settings(home):
+            say("A change of database, launcher or max_runs takes effect when `tieout up` is started again.")
+        code_server.reload_code(timeout=_START_SECONDS)
+        say("tieout.toml has changed, and is loaded.")
+    except UsageError as error:
+        say(f"Error: {error}\nNothing runs until it is mended.")
+    except DagsterUserCodeUnreachableError:
+        return False
+    return True
+
+
+def _stop_all(services: list[_Service]) -> None:
+    """The code server goes last, as the others would complain of its absence."""
+    for group in (services[1:], services[:1]):
+        for service in group:
+            service.stop()
+        for service in group:
+            service.wait()
