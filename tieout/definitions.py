@@ -5,7 +5,7 @@ from datetime import date
 
 import dagster as dg
 
-from recon_assets.defs import build_assets
+from recon_assets.defs.assets import build_assets
 from recon_assets.defs.automation import Automation
 from recon_assets.defs.instance import open_instance
 from recon_assets.defs.liveness import JOB, dead_run_sensor

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from recon_assets.defs.liveness import RUN_LOCK
+from recon_assets.defs.liveness import RUN_LOCK, run_lock
 from recon_assets.defs.metadata import code_version, data_version, table_metadata
 from recon_assets.defs.partitions import days_by_program, partition_key
 from recon_assets.defs.steps import CHECKED_TABLES, Launch, update_programs
 from recon_assets.pipeline.plan import upstream
 from recon_assets.pipeline.stage import Stage
-from recon_assets.pipeline.stages import LAST_STAGE
+from recon_assets.pipeline.stages import LAST_STAGE, STAGES
 from recon_schemas.tables import TABLES
 
 _GROUPS = {
@@ -28,6 +28,14 @@ _CONTROLS = {
     "reference": "Each posting belongs to a known, open account and card, and to a verified customer.",
     "fbo_proof": "The FBO balance is explained to the cent, with nothing in breaks and nothing short.",
 }
+
+
+def build_assets(launch: Launch, program_days: dg.MultiPartitionsDefinition) -> dg.Definitions:
+    return dg.Definitions(
+        assets=[stage_assets(launch, stage, program_days) for stage in STAGES.values()],
+        asset_checks=[control_checks(launch, program_days)],
+        resources={RUN_LOCK: run_lock(launch.home)},
+    )
 
 
 def stage_assets(launch: Launch, stage: Stage, partitions: dg.MultiPartitionsDefinition) -> dg.AssetsDefinition:

@@ -6,7 +6,6 @@ from datetime import date
 import dagster as dg
 from dagster._core.run_coordinator import QueuedRunCoordinator, SubmitRunContext
 
-from recon_assets.defs.due import Outlook
 from recon_assets.defs.run_tags import SETTINGS_TAG, SIZE_TAG, reach_of, settings_digest, size_tags
 from recon_schemas.home import Home
 
@@ -24,6 +23,8 @@ class SizingCoordinator(QueuedRunCoordinator):
 
 
 def _input_bytes(home: Home, run: dg.DagsterRun) -> int:
+    from recon_assets.defs.due import Outlook
+
     try:
         reach = reach_of(run.tags, home.settings)
         return sum(Outlook(home, program, day or date.min).input_bytes for program, day in reach.items())
