@@ -71,6 +71,26 @@ def card_amount_mismatch(script: Script, wrong: bool) -> None:
             )
 
 
+def totals_amount_mismatch(script: Script, wrong: bool) -> None:
+    """With no records, a purchase that was never posted shows as a difference on its settlement date."""
+    day = script.early_day()
+    # The window runs from the first posting that settles that day, which no ordinary one can come before.
+    earliest, first = script.purchase(day), max(day - 2 * DAY, script.scenario.start)
+    script.post(earliest, first, transaction_date=first, settlement_date=day)
+    script.clear(earliest, day)
+    script.in_transit(earliest["currency"], -earliest["amount"], first, day)
+    lost = script.purchase(day)
+    lost |= script.customer(earliest["balance"])
+    script.clear(lost, day)
+    if wrong:
+        found = Outstanding(
+            lost["currency"], lost["amount"], day, NEVER, script.overdue(first), "AMOUNT_MISMATCH", str(day)
+        )
+        script.outstanding.append(found)
+    else:
+        script.post(lost, day)
+
+
 def wrong_card(script: Script, wrong: bool) -> None:
     day, cycle = script.early_day(), len(script.scenario.currency_cycle)
     purchase = script.purchase(day)
@@ -209,12 +229,14 @@ def duplicate_id(script: Script, wrong: bool) -> None:
             script.outstanding.append(replace(found, in_proof=False))
 
 
-def _file_fault(code: str, days_before_last: int) -> Callable[[Script, bool], None]:
+def _file_fault(code: str) -> Callable[[Script, bool], None]:
+    """Early, so that the items which the file would have matched have time to fall due."""
+
     def plant(script: Script, wrong: bool) -> None:
-        kinds = ["transactions", "network_totals" if script.scenario.network_files == "totals" else "network"]
-        kind = script.random.choice(kinds)
+        network = "network_totals" if script.scenario.network_files == "totals" else "network"
+        kind, day = script.random.choice(["transactions", network, "fbo"]), script.early_day()
         if wrong:
-            script.spoiled[kind, max(script.scenario.start, script.scenario.last - DAY * days_before_last)] = code
+            script.spoiled[kind, day] = code
 
     return plant
 
@@ -239,11 +261,14 @@ _OTHER_FAULTS = (
     ("FBO_MISMATCH", fbo_mismatch),
     ("FBO_SHORTFALL", fbo_shortfall),
     ("DUPLICATE_ID", duplicate_id),
-    ("FILE_MISSING", _file_fault("FILE_MISSING", 2)),
-    ("FILE_REJECTED", _file_fault("FILE_REJECTED", 1)),
+    ("FILE_MISSING", _file_fault("FILE_MISSING")),
+    ("FILE_REJECTED", _file_fault("FILE_REJECTED")),
 )
 
 
 def plant_faults(script: Script) -> None:
-    for code, plant in _OTHER_FAULTS + (() if script.scenario.network_files == "totals" else _CARD_FAULTS):
+    has_records = script.scenario.network_files != "totals"
+    for code, plant in _OTHER_FAULTS + (
+        _CARD_FAULTS if has_records else (("AMOUNT_MISMATCH", totals_amount_mismatch),)
+    ):
         plant(script, code in script.scenario.faults)

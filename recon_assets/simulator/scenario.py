@@ -38,7 +38,7 @@ class Scenario:
     currencies: tuple[str, ...] = ("USD",)
     networks: tuple[str, ...] = ("visa", "mastercard")
     network_files: Literal["records", "totals", "both"] = "records"
-    """Card faults need records, and NETWORK_TOTALS_MISMATCH needs both."""
+    """Card faults but AMOUNT_MISMATCH need records, and NETWORK_TOTALS_MISMATCH needs both."""
     window_days: int = 3
     faults: frozenset[str] = DEFAULT_FAULTS
     """Leaving a code out changes only the rows that were wrong, which is how to get corrected files."""

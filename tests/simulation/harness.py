@@ -8,6 +8,7 @@ import polars as pl
 from recon_assets.exports import export_table
 from recon_assets.pipeline import reconcile
 from recon_assets.simulator import DEFAULT_FAULTS, Scenario
+from recon_assets.simulator.answers import Finding
 from recon_assets.simulator.scoring import score_matches, wrong_breaks, wrong_proofs
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
@@ -20,6 +21,7 @@ STARTS = ("2026-11-02", "2026-11-20", "2026-12-21", "2028-02-18", "2026-06-26", 
 def varied(seed):
     """A program whose size, dates, currencies, window and faults all follow from the seed."""
     random = Random(seed)
+    file_faults = {4: {"FILE_MISSING"}, 6: {"FILE_REJECTED"}}.get(seed % 9, set())
     return Scenario(
         seed=seed,
         start=date.fromisoformat(STARTS[seed % len(STARTS)]),
@@ -29,7 +31,7 @@ def varied(seed):
         currencies=random.choice([("USD",), ("USD", "JPY", "KWD"), ("EUR", "GBP")]),
         network_files=("records", "both", "records", "totals", "records")[seed % 5],
         window_days=random.choice([2, 3, 3, 4]),
-        faults=frozenset(code for code in sorted(DEFAULT_FAULTS) if random.random() < 0.8),
+        faults=frozenset(code for code in sorted(DEFAULT_FAULTS) if random.random() < 0.8) | file_faults,
         reference_data=seed % 4 == 1,
     )
 
@@ -49,6 +51,8 @@ def exports(snapshot, day=None):
 
 def disagreements(snapshot, answers, as_of=None, simulators_ids=None):
     """`simulators_ids` translates the ids that Tieout gives to records in a format that has none."""
+    if answers.blind_from and not as_of:
+        return disagreements(snapshot, answers, answers.blind_from - timedelta(1)) + _while_blind(snapshot, answers)
     results, ids = exports(snapshot, as_of), simulators_ids or {}
     breaks = results["breaks"].with_columns(pl.col("subject").replace(ids))
     problems = [*wrong_breaks(breaks, answers, as_of), *wrong_proofs(results["fbo"], answers, as_of)]
@@ -59,5 +63,14 @@ def disagreements(snapshot, answers, as_of=None, simulators_ids=None):
     return problems
 
 
-def day_before(day):
-    return day - timedelta(1)
+def _while_blind(snapshot, answers):
+    """Without a file, planted breaks may wait. But none is false, each file is one break, and no proof is run."""
+    planted, exported = answers.breaks(), export_table(snapshot, "breaks")
+    found = {Finding(*row) for row in exported.select("code", "subject", "currency").rows()}
+    standing = {Finding(*row) for row in exported.filter(status="open").select("code", "subject", "currency").rows()}
+    statuses = set(export_table(snapshot, "fbo").filter(pl.col("date") >= answers.blind_from)["status"])
+    return [
+        *(f"false break: {finding}" for finding in found - planted.keys()),
+        *(f"missed break: {finding}" for finding in planted.keys() - standing if finding.code.startswith("FILE_")),
+        *(f"a proof is {status} without its files" for status in statuses - {"not_run"}),
+    ]

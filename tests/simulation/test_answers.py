@@ -5,7 +5,7 @@ import pytest
 
 from recon_assets.exports import export_table
 from recon_assets.simulator import Scenario, simulate
-from tests.simulation.harness import day_before, disagreements, run, varied
+from tests.simulation.harness import disagreements, run, varied
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -34,14 +34,10 @@ def test_a_wrong_opening_figure_stays_unexplained(tmp_path):
 
 @pytest.mark.parametrize("code", ["FILE_MISSING", "FILE_REJECTED"])
 def test_a_missing_or_rejected_file_is_one_break_and_stops_the_proof(tmp_path, code):
-    answers = simulate(tmp_path, Scenario(seed=len(code), days=6, faults=frozenset({code})))
-    snapshot = run(tmp_path)
-    assert disagreements(snapshot, answers, as_of=day_before(answers.blind_from)) == []
-    ((finding, known),) = answers.breaks().items()
-    breaks = export_table(snapshot, "breaks").select("code", "subject", "status", "opened_on")
-    assert breaks.rows() == [(code, finding.subject, "open", known.opened_on)]
-    proofs = export_table(snapshot, "fbo").filter(pl.col("date") >= answers.blind_from)
-    assert set(proofs["status"]) == {"not_run"}
+    answers = simulate(tmp_path, Scenario(seed=len(code), days=5, window_days=2, faults=frozenset({code})))
+    assert [finding.code for finding in answers.breaks()] == [code]
+    assert answers.scenario.due(answers.blind_from) < answers.scenario.last
+    assert disagreements(run(tmp_path), answers) == []
 
 
 def test_a_bad_day_leaves_strays_open_and_pairs_off_identical_purchases(tmp_path):

@@ -24,7 +24,8 @@ PROGRAMS = [
      "network_totals": "vss110-positions"},
     {"transactions": "delimited", "balances": "parquet", "network": "ctf-ipm", "fbo": "camt.053-08",
      "network_totals": "vss110-print-positions-blocked"},
-    {"transactions": "json-lines", "balances": "gzip", "network": "fixed-width", "fbo": "mt940", "network_totals": "zip"},
+    {"transactions": "json-lines", "balances": "gzip", "network": "fixed-width", "fbo": "mt940",
+     "network_totals": "zip"},
 ]  # fmt: skip
 
 
