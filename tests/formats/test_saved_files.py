@@ -61,6 +61,7 @@ SAVED = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "unicode text": CELLS.write_csv(separator="\t").replace("\n", "\r\n").encode("utf-16"),
+    "macos accents": CLEAN.replace("É, ", "E\u0301,\xa0"),
     "old mac": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "dos end mark": CLEAN + "\x1a",
@@ -269,6 +270,14 @@ def test_whole_numbers_in_parquet_need_their_scale_stated():
     file = parquet(CELLS.with_columns(amount=pl.lit(1230)))
     assert problems(file) == [("AMBIGUOUS", None, "amount")]
     assert read(file, layout='implied_decimals = "currency"')["amount_minor"].to_list() == [1230, 1230]
+
+
+def test_a_workbooks_numbers_are_read_as_it_shows_them():
+    amounts = [0.1 + 0.2, 123456789.12, -9999999999.99, 1234567890123.45, 87654321.1 + 0.11]
+    file = workbook(Rows=[HEADER.split(","), *(["t", "b", amount, "USD", "card"] for amount in amounts)])
+    assert read(file)["amount_minor"].to_list() == [30, 12345678912, -999999999999, 123456789012345, 8765432121]
+    too_fine = workbook(Rows=[HEADER.split(","), ["t", "b", 123456789.125, "USD", "card"]])
+    assert problems(too_fine) == [("TOO_MANY_DECIMALS", 2, "amount")]
 
 
 def test_workbooks_that_could_mislead():

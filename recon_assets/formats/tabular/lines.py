@@ -66,10 +66,11 @@ def _mended(text: bytes) -> bytes:
 
 
 def _recoded(chunks: Iterator[bytes], encoding: str, record_length: int | None) -> Iterator[bytes]:
-    texts = codecs.iterdecode(chunks, encoding, "windows" if encoding.startswith("utf-8") else "strict")
     try:
         if "A".encode(encoding) == b"\xc1":
             texts = _from_ebcdic(chunks, encoding)
+        else:
+            texts = codecs.iterdecode(chunks, encoding, "windows" if encoding.startswith("utf-8") else "strict")
         yield from map(str.encode, _records(texts, record_length) if record_length else texts)
     except UnicodeError:
         remedy = "Have it sent again, or set the right `encoding` in a layout."

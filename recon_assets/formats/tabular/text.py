@@ -10,7 +10,7 @@ from recon_schemas.currencies import BY_NUMBER
 
 _SPACE = " \t\n\r\0\x0b\x0c\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
-PLAIN_TEXT = r"(?s)^[!#-&(-<>-~](?:.*[!-~])?$"
+PLAIN_TEXT = r"^[!#-&(-<>-~](?:[^\xa0\u0300-\u036f]*[!-~])?$"
 DAMAGED_ID = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]+$"
 """A long number as a spreadsheet writes it, with most of its digits gone."""
 NOTHING = r"(?i)^(?:null|none|nan|nat|#?n/?a|\\n|-+)$"
@@ -42,12 +42,14 @@ def are_plain_ids(name: str) -> pl.Expr:
     nothing as short as a word for "blank". Looking at single bytes costs half of what a pattern would."""
     value, raw = pl.col(name), pl.col(name).cast(pl.Binary).bin
     ends = [raw.get(end, null_on_oob=True).is_between(ord("0"), ord("z")) for end in (0, -1)]
-    return (ends[0] & ends[1] & (raw.size() > 4) & ~value.str.contains("[.+]")).all()
+    is_ascii = value.str.len_chars() == raw.size()
+    return (ends[0] & ends[1] & is_ascii & (raw.size() > 4) & ~value.str.contains("[.+]")).all()
 
 
 def cleaned(cells: pl.Series) -> pl.Series:
     """Without the space around a value, or the wrapping that keeps a spreadsheet from changing it. Blank is null."""
     value = pl.first().str.replace(r'^ +"(.*)" *$|^="(.*)"$', "${1}${2}").str.strip_chars(_SPACE)
+    value = value.str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
     return cells.to_frame().select(value.str.replace(r"^'([=+@-]|[0-9]+$)", "${1}").replace("", None)).to_series()
 
 

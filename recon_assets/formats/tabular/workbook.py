@@ -64,10 +64,16 @@ def _grid(content: bytes, plan: Plan) -> pl.DataFrame:
 
 
 def _as_shown(cells: pl.Series, is_number: pl.Series) -> pl.Series:
-    """A number keeps 15 digits, and the library spells out the rest as if they were known. Excel shows an exponent."""
+    """A workbook's number has 15 digits. The library spells out more, as if they were known; Excel does not."""
     cell = pl.col(cells.name)
     exponent = pl.format("{}.{}E+{}", cell.str.head(1), cell.str.slice(1, 5), cell.str.len_bytes() - 1)
-    shown = pl.when(is_number & cell.str.contains("^[0-9]{16,}$")).then(exponent).otherwise(cell)
+    shown = (
+        pl.when(is_number & cell.str.contains("^[0-9]{16,}$"))
+        .then(exponent)
+        .when(is_number & cell.str.contains(r"^-?[0-9]{7,13}\.[0-9]{3,}$"))
+        .then(cell.cast(pl.Decimal(38, 9), strict=False).round_sig_figs(15).cast(pl.String))
+        .otherwise(cell)
+    )
     return cells.to_frame().select(shown.str.replace_all(r"[\r\n]+", " ")).to_series().alias(cells.name)
 
 
