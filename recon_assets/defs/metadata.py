@@ -6,6 +6,7 @@ import dagster as dg
 
 from recon_assets.pipeline.plan import Plan
 from recon_assets.pipeline.stages import ENGINE_VERSION
+from recon_assets.review.wording import figure, headline, label
 from recon_assets.storage.digests import digest
 from recon_assets.storage.parts import PartStore, control_totals, count_rows
 from recon_assets.storage.results import Result
@@ -58,18 +59,23 @@ def partition_metadata(table: str, result: Result, plan: Plan, store: PartStore)
     if files:
         metadata["source_files"] = files
     if table == "fbo_proof":
-        metadata["headline"] = dg.MetadataValue.md(_headline(store.read(table, parts).to_dicts()))
+        proof = store.read(table, parts).to_dicts()
+        # The headline can name files, so it is text and never Markdown.
+        metadata |= {"headline": dg.MetadataValue.text(headline(proof)), "proof": dg.MetadataValue.md(_as_table(proof))}
     return metadata
 
 
-def _headline(proof: list[dict[str, Any]]) -> str:
-    def cell(row: dict[str, Any], figure: str) -> str:
-        amount = row[f"{figure}_minor"]
-        return "unknown" if amount is None else to_major(amount, row["currency"], grouped=True)
-
+def _as_table(proof: list[dict[str, Any]]) -> str:
     lines = [
-        ["currency", "status", *(figure.replace("_", " ") for figure in FIGURES)],
+        ["currency", "status", *map(label, FIGURES)],
         ["---", "---", *["---:"] * len(FIGURES)],
-        *([row["currency"], row["status"], *(cell(row, figure) for figure in FIGURES)] for row in proof),
+        *(
+            [
+                row["currency"],
+                label(row["status"]),
+                *(figure(row[f"{name}_minor"], row["currency"]) for name in FIGURES),
+            ]
+            for row in proof
+        ),
     ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,0 +1,88 @@
+"""What the database records of how a program's current days came about."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from recon_assets.storage.arrivals import Arrival, read_arrivals
+from recon_assets.storage.parts import Part
+from recon_assets.storage.results import read_day_versions
+from recon_assets.storage.tables import decisions, partitions, results
+from recon_schemas.errors import UsageError
+from recon_schemas.home import Home
+from recon_schemas.snapshot import Snapshot
+
+Record = dict[str, Any]
+
+
+def chosen_programs(home: Home, program: str | None) -> list[str]:
+    """The one that was named, else all."""
+    if program:
+        home.settings.program(program)
+    elif not home.settings.programs:
+        raise UsageError("tieout.toml has no program.")
+    return [program] if program else list(home.settings.programs)
+
+
+@dataclass(frozen=True)
+class History:
+    """The head is read first. All else is only ever added to, so it covers the head even while a run goes on."""
+
+    home: Home
+    head: Snapshot
+
+    @classmethod
+    def open(cls, home: Home, program: str) -> Self:
+        return cls(home, Snapshot.open(home.lake, program))
+
+    @cached_property
+    def arrivals(self) -> list[Arrival]:
+        return read_arrivals(self.home.database, self.head.program)
+
+    @cached_property
+    def versions(self) -> dict[date, list[Record]]:
+        """Each day's statement and restatements, up to the one in the head. A day with no such record has none."""
+        days = defaultdict(list)
+        for row in read_day_versions(self.home.database, self.head.program):
+            facts = {"fingerprint": row.fingerprint, "committed_at": row.committed_at, "run_id": row.run_id}
+            days[row.day].append(facts | row.content)
+        for day, current in self.head.days.items():
+            while days[day] and days[day][-1]["fingerprint"] != current.fingerprint:
+                days[day].pop()
+        return {day: days[day] for day in self.head.days}
+
+    def version(self, day: date) -> Record:
+        """The current one; empty if there is none."""
+        return versions[-1] if (versions := self.versions.get(day)) else {}
+
+    @cached_property
+    def results(self) -> dict[str, dict[str, list[Part]]]:
+        """The parts of every result ever computed, by fingerprint and table."""
+        query = sa.select(results.c.fingerprint, results.c.content).filter_by(program=self.head.program)
+        with self.home.database.connect() as connection:
+            return {
+                fingerprint: {table: [Part(*part) for part in parts] for table, parts in content["tables"].items()}
+                for fingerprint, content in connection.execute(query)
+            }
+
+    @property
+    def opening_day(self) -> date:
+        return min(self.head.days) - timedelta(1)
+
+    @cached_property
+    def opening_tables(self) -> dict[str, list[str]]:
+        """The rows of the day before the start, which is in no head."""
+        query = sa.select(partitions.c.published).filter_by(program=self.head.program, day=self.opening_day)
+        with self.home.database.connect() as connection:
+            shown = [self.results.get(fingerprint, {}) for fingerprint in connection.scalars(query)]
+        return {table: [part.path for part in parts] for tables in shown for table, parts in tables.items() if parts}
+
+    def stored_decisions(self) -> list[Record]:
+        """The log exactly as stored, unchecked: each body is JSON text."""
+        query = sa.select(decisions).filter_by(program=self.head.program).order_by(decisions.c.id)
+        with self.home.database.connect() as connection:
+            return [dict(row) for row in connection.execute(query).mappings()]

@@ -1,0 +1,64 @@
+"""The parts of an evidence pack that verification reads."""
+
+import json
+from datetime import date
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, TypeAdapter
+
+from recon_assets.storage.parts import Part
+from recon_schemas.errors import TieoutError
+
+PACK_FORMAT = 1
+SUMS = "SHA256SUMS"
+DECISIONS = "decisions.json"
+
+
+class PackedDay(BaseModel):
+    """The current version of a day. Of the day before the period, only the tables that are carried in."""
+
+    tables: dict[str, list[Part]]
+    fingerprint: str = ""
+    committed_at: str | None = None
+    run_id: str | None = None
+    engine_version: int | None = None
+    settings: dict[str, Any] = {}
+    """The program's settings that the day was computed with, less those left at their defaults."""
+    files: dict[str, str] = {}
+    decisions: list[int] = []
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+class Manifest(_Versioned):
+    FILE: ClassVar[str] = "pack.json"
+
+    program: str
+    first: date
+    last: date
+    made_at: str
+    tieout_version: str
+    days: dict[date, PackedDay]
+
+    @classmethod
+    def read(cls, pack: Path) -> Self:
+        text = (pack / cls.FILE).read_bytes()
+        if (version := _Versioned.model_validate_json(text).format) > PACK_FORMAT:
+            raise TieoutError(f"The pack has format {version}, which needs a newer Tieout.")
+        return cls.model_validate_json(text)
+
+
+class _Decision(BaseModel, extra="allow"):
+    id: int
+    body: dict[str, Any]
+    previous_hash: str
+    hash: str
+
+
+def read_decisions(pack: Path) -> list[dict[str, Any]]:
+    """As the database stores them: each body is JSON text."""
+    log = TypeAdapter(list[_Decision]).validate_json((pack / DECISIONS).read_bytes())
+    return [entry.model_dump() | {"body": json.dumps(entry.body)} for entry in log]

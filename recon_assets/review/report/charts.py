@@ -1,0 +1,67 @@
+"""Where the marks of each chart go. Positions are whole hundredths of a percent, so no float touches an amount."""
+
+from datetime import date
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from recon_assets.review.history import Record
+from recon_assets.review.report.figures import MatchRate
+from recon_schemas.tables.results import FIGURES
+
+FULL = 10_000
+_MARGIN = 200
+_CUT_STUB = 2_500
+"""The part of the width that stands for the stretch of the axis that is cut out."""
+_THINNEST = 40
+
+
+class Bar(NamedTuple):
+    left: int
+    width: int
+    end: int
+    """Where the running total stands after it."""
+    is_cut: bool
+
+
+def waterfall(proof: Record) -> dict[str, Bar]:
+    """From customer balances, step by step, to the FBO balance. Empty if a figure is unknown.
+
+    Customer balances dwarf the rest, so if all the totals lie far from zero, the axis starts near the least of them.
+    """
+    bank, *steps = (proof[f"{figure}_minor"] for figure in FIGURES)
+    if bank is None or None in steps:
+        return {}
+    levels = [0, *accumulate(steps)]
+    low, high = min(levels[1:]), max(levels[1:])
+    is_cut = low > high - low > 0
+    start, (low, high) = (_CUT_STUB, (low, high)) if is_cut else (0, (min(low, 0), max(high, 0)))
+
+    def place(level: int) -> int:
+        return 0 if level < low else start + (level - low) * (FULL - _MARGIN - start) // max(high - low, 1)
+
+    bars = {}
+    for figure, (before, after) in zip((*FIGURES[1:], FIGURES[0]), [*pairwise(levels), (0, bank)], strict=True):
+        left, right = sorted((place(before), place(after)))
+        bars[figure] = Bar(left, max(right - left, _THINNEST) * (before != after), place(after), is_cut and before == 0)
+    return bars
+
+
+class Trend(NamedTuple):
+    floor: int
+    """The rate at the foot of the axis, in basis points."""
+    points: list[tuple[date, MatchRate, int, int]]
+    """Each day on which items were due, with its place from the left and from the top."""
+
+
+def trend(rates: dict[date, MatchRate]) -> Trend:
+    known = [(n, day, rate, rate.basis_points) for n, (day, rate) in enumerate(rates.items())]
+    lowest = min((points for *_, points in known if points is not None), default=FULL)
+    floor = next(floor for floor in (9_990, 9_900, 9_800, 9_500, 9_000, 8_000, 5_000, 0) if floor <= lowest)
+    return Trend(
+        floor,
+        [
+            (day, rate, (2 * n + 1) * FULL // (2 * len(known)), (FULL - points) * FULL // (FULL - floor))
+            for n, day, rate, points in known
+            if points is not None
+        ],
+    )

@@ -1,0 +1,208 @@
+"""Works a day's figures out again from its rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import polars as pl
+
+from recon_assets.review.history import Record
+from recon_assets.review.verify.verdict import Verdict
+from recon_assets.review.wording import money
+from recon_schemas.snapshot import Snapshot
+from recon_schemas.tables.results import FIGURES
+
+CARRIED_TABLES = ("open_items", "opening_items", "balances", "roll_forward", "bank_positions", "fbo_proof")
+"""What the checks read of the day before."""
+
+_AMOUNT = pl.col("amount_minor")
+_OWED = pl.when(pl.col("side").is_in(["network", "bank"])).then(_AMOUNT).otherwise(-_AMOUNT)
+_ITEM = ["side", "item_id", "item_date", "amount_minor", "currency"]
+_BALANCE = ["balance_id", "currency"]
+_EXAMPLES = 5
+
+
+def check_day(books: Snapshot, day: date, settings: Record, verdict: Verdict) -> None:
+    """`books` has the day before too. `settings` are those the day was computed with, less the defaults."""
+    recount = _Recount(books, day, settings)
+    for check, faults in {
+        "each day's rows, each in exactly one place": [*recount.lost_rows(), *recount.misplaced_items()],
+        "each day's roll-forward": recount.wrong_balances(),
+        "each day's FBO proof": recount.wrong_figures(),
+    }.items():
+        verdict.record(check, (f"{day}: {fault}" for fault in faults))
+
+
+def _sums(*piles: tuple[pl.LazyFrame, pl.Expr]) -> Counter[str]:
+    """Per currency, over all the piles."""
+    amounts = pl.concat(rows.select("currency", amount=amount.cast(pl.Int128)) for rows, amount in piles)
+    return Counter(dict(amounts.group_by("currency").sum().collect().rows()))
+
+
+@dataclass(frozen=True)
+class _Recount:
+    books: Snapshot
+    day: date
+    settings: Record
+
+    def today(self, table: str) -> pl.LazyFrame:
+        return self.books.scan(table, [self.day])
+
+    def yesterday(self, table: str) -> pl.LazyFrame:
+        return self.books.scan(table, [self.day - timedelta(1)])
+
+    def lost_rows(self) -> Iterator[str]:
+        """Each row of a file in force either counts or is set aside."""
+        files = self.today("landed_files").filter(status="in_force").collect()
+        for kind in ("transactions", "balances", "network", "fbo", "network_totals"):
+            places = [self.today(kind).select("file"), self.today("set_aside").filter(kind=kind).select("file")]
+            found = Counter(dict(pl.concat(places).group_by("file").len().collect().rows()))
+            sent = Counter(dict(files.filter(kind=kind).group_by("file").agg(pl.sum("rows")).rows()))
+            for file in sorted(file for file in {*found, *sent} if found[file] != sent[file]):
+                yield f"{file} has {sent[file]:,} rows in force, and {found[file]:,} count or are set aside."
+
+    def misplaced_items(self) -> Iterator[str]:
+        """What was open, came in or was unmatched equals what was matched or is open."""
+
+        def items(rows: pl.LazyFrame, side: str, id_: str) -> pl.LazyFrame:
+            return rows.with_columns(side=pl.lit(side), item_id=id_, item_date=pl.lit(self.day))
+
+        has_records = self.settings.get("expected", {}).get("network") != "never"
+        postings = self.today("transactions").filter(~pl.col("transfer_type").is_in(["internal", "program"]))
+        came = [
+            self.yesterday("open_items"),
+            self.yesterday("opening_items"),
+            self.today("matches").filter("undone"),
+            items(postings, "ledger", "transaction_id"),
+            items(self.today("fbo").filter(type="entry"), "bank", "entry_id"),
+            *([items(self.today("network"), "network", "record_id")] if has_records else []),
+        ]
+        went = [self.today("matches").filter(~pl.col("undone")), self.today("open_items")]
+        flow = pl.concat(
+            rows.select(*_ITEM, places=pl.lit(sign, pl.Int128))
+            for sign, piles in ((-1, came), (1, went))
+            for rows in piles
+        )
+        # A batch, or a network's total, is made that day and is no row of any file.
+        is_made = pl.col("side").is_in(["batch"] if has_records else ["batch", "network"])
+        is_made &= pl.col("item_date") == self.day
+        # Sums of hashes show that nothing is amiss without holding millions of ids in memory.
+        weight = pl.struct(_ITEM).hash().cast(pl.Int128) * pl.col("places")
+        is_even = flow.filter(~is_made).select(weight.sum()).collect().item() == 0
+        counted = (flow.filter(is_made) if is_even else flow).group_by(_ITEM).sum()
+        wrong = counted.filter(pl.col("places") != is_made.cast(pl.Int128)).sort(_ITEM).head(_EXAMPLES)
+        for side, item_id, _, amount, currency, places in wrong.collect().rows():
+            trouble = "is neither matched nor open" if places < 1 else "is matched or open more often than it came"
+            yield f"The {side} item {item_id} of {money(amount, currency)} {trouble}."
+
+        own = self.today("transactions").filter(transfer_type="program")
+        moved = self.today("fund_movements").filter(source="program_posting")
+        for currency, left in sorted(_sums((own, _AMOUNT), (moved, _AMOUNT)).items()):
+            if left:
+                yield f"Program postings of {money(left, currency)} are not in the program's funds."
+
+    def wrong_balances(self) -> Iterator[str]:
+        running, reported, off = pl.col("running_minor"), pl.col("reported_minor"), pl.col("difference_minor")
+        rolled, postings = self.today("roll_forward"), (self.today("transactions"), _AMOUNT)
+        laws = {"postings": [(rolled, -pl.col("postings_minor")), postings]}
+        is_reported = self._has_reported(rolled)
+        if is_reported:
+            laws["difference"] = [(rolled, running - reported.fill_null(0) - off)]
+        if is_reported and "balances" in self.books.days[self.day].tables:
+            laws["reported figure"] = [(rolled, -reported), (self.today("balances"), pl.col("balance_minor"))]
+        # Without its openings, or while a file is missing, a running figure is worked back from the reported one.
+        gaps = self.today("file_gaps").filter("blocking", pl.col("kind").is_in(["transactions", "balances"]))
+        is_first = self.settings["start_date"] == str(self.day)
+        before = self.yesterday("roll_forward")
+        if is_first:
+            before = self.yesterday("balances").with_columns(
+                running_minor="balance_minor", reported_minor="balance_minor"
+            )
+        if gaps.collect().is_empty() and self._has_reported(before):
+            laws["running figure"] = [(rolled, -running), (before, running), postings]
+        for name, piles in laws.items():
+            terms = pl.concat(rows.select(*_BALANCE, off=amount.cast(pl.Int128)) for rows, amount in piles)
+            wrong = terms.group_by(_BALANCE).sum().filter(pl.col("off") != 0).sort(_BALANCE).head(_EXAMPLES)
+            for balance, currency, amount in wrong.collect().rows():
+                yield f"Balance {balance} is off by {money(amount, currency)} in its {name}."
+
+    @staticmethod
+    def _has_reported(rolled: pl.LazyFrame) -> bool:
+        return rolled.select(pl.col("reported_minor").is_not_null().any()).collect().item()
+
+    def _figures(self) -> dict[str, Counter[str]]:
+        """From the items, statements and balances themselves, and not from the proof's own lines."""
+        items, differences, positions = map(self.today, ("open_items", "differences", "bank_positions"))
+        rolled, write_offs = self.today("roll_forward"), self.today("write_offs")
+        waits = pl.col("waiting_for").is_not_null()
+        return {
+            "fbo_balance": _sums((positions, pl.col("closing_minor"))),
+            "customer_balances": _sums((rolled, pl.col("reported_minor"))),
+            "program_funds": _sums(
+                (self.yesterday("fbo_proof"), pl.col("program_funds_minor") - pl.col("written_off_minor")),
+                (self.today("fund_movements"), _AMOUNT),
+                (write_offs, _AMOUNT),
+            ),
+            "in_transit": _sums(
+                (items.filter(status="in_transit"), _OWED),
+                (differences.filter(waits), _AMOUNT),
+                (positions, pl.col("unseen_minor")),
+            ),
+            "in_breaks": _sums(
+                (items.filter(status="break"), _OWED),
+                (differences.filter(~waits), _AMOUNT),
+                (rolled, pl.col("difference_minor")),
+                (positions, pl.col("gap_minor")),
+                (write_offs, -_AMOUNT),
+            ),
+            "positive_balances": _sums((rolled, pl.col("reported_minor").clip(0))),
+        }
+
+    def _wrong_closings(self) -> Iterator[str]:
+        """An account's position is the closing of one of the day's statements, or else stands from yesterday."""
+        lines = self.today("fbo").with_columns(pl.col("account").fill_null(""))
+        is_closing = pl.col("type") == "closing"
+        closings = lines.group_by("file", "statement", "account", "currency").agg(
+            closing_minor=pl.when(is_closing.any()).then(_AMOUNT.filter(is_closing).sum()).otherwise(_AMOUNT.sum())
+        )
+        # Statements that give no account number add up.
+        added = closings.filter(account="").group_by("account", "currency").agg(pl.sum("closing_minor"))
+        key = ["account", "currency", "closing_minor"]
+        unstated = self.yesterday("bank_positions").join(closings, on=key[:2], how="anti")
+        possible = pl.concat(rows.select(key) for rows in (closings, added, unstated))
+        wrong = self.today("bank_positions").join(possible, on=key, how="anti")
+        for currency, closing in wrong.select(key[1:]).collect().rows():
+            yield f"No statement closes at {money(closing, currency)}."
+
+    def wrong_figures(self) -> Iterator[str]:
+        yield from self._wrong_closings()
+        proof, worked = self.today("fbo_proof").collect(), self._figures()
+        lines = self.today("proof_items").group_by("currency", "figure").agg(_AMOUNT.cast(pl.Int128).sum())
+        listed = {(currency, figure): amount for currency, figure, amount in lines.collect().rows()}
+        held = {currency for sums in worked.values() for currency, amount in sums.items() if amount}
+        for currency in sorted(held - set(proof["currency"])):
+            yield f"There is money in {currency}, and no proof of it."
+        for row in proof.iter_rows(named=True):
+            currency = row["currency"]
+            for figure, sums in worked.items():
+                if (stated := row[f"{figure}_minor"]) is None:
+                    continue
+                sources = {"rows": sums[currency]}
+                if figure in FIGURES:
+                    sources["listed items"] = listed.get((currency, figure), 0)
+                for source, amount in sources.items():
+                    if amount != stated:
+                        yield f"{figure} is {money(stated, currency)}, and its {source} give {money(amount, currency)}."
+            bank, *shares = figures = [row[f"{figure}_minor"] for figure in FIGURES]
+            if None in figures:
+                if row["status"] != "not_run":
+                    yield f"The {currency} proof lacks a figure, yet its status is {row['status']}."
+            elif bank != sum(shares):
+                yield f"The {currency} proof is off by {money(bank - sum(shares), currency)}."
+            elif row["status"] == "reconciled" and (
+                (currency, "in_breaks") in listed
+                or row["unexplained_minor"]
+                or bank - row["in_transit_minor"] < worked["positive_balances"][currency]
+            ):
+                yield f"{currency} is called reconciled with money in breaks, unexplained or short."

@@ -1,0 +1,126 @@
+"""Verifies one program of a home."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date, timedelta
+
+import polars as pl
+
+from recon_assets.review.history import History
+from recon_assets.review.verify.days import check_day
+from recon_assets.review.verify.stored import check_decisions, check_parts, hash_of, named_hash
+from recon_assets.review.verify.verdict import Verdict
+from recon_assets.review.wording import Progress
+from recon_assets.storage.results import read_day_versions
+from recon_schemas.database.locks import exclusive
+from recon_schemas.errors import TieoutError
+from recon_schemas.folders import Folder
+from recon_schemas.home import Home
+from recon_schemas.snapshot import Day, Snapshot
+from recon_schemas.tables import TABLES
+
+
+def verify_program(home: Home, program: str, progress: Progress) -> Verdict:
+    verdict = Verdict(program)
+    # Only the partition folders change in place, so runs are held up for no longer than it takes to read them.
+    with exclusive(home.database, f"program-{program}"):
+        try:
+            history = History.open(home, program)
+        except (ValueError, LookupError, TypeError):
+            raise TieoutError(f"The lake's head for {program} cannot be read. Restore the lake.") from None
+        books = with_opening_day(history)
+        verdict.record("the head against the database", _unrecorded_days(history), len(history.head.days))
+        progress(f"{program}: reading the partition folders")
+        _check_folders(books, verdict)
+    days = list(history.head.days)
+    verdict.title += f", {days[0]} to {days[-1]}" if days else ", which has no reconciled day"
+
+    progress(f"{program}: reading the stored tables")
+    stored = [*history.results.values(), *(arrival.days for arrival in history.arrivals)]
+    parts = [part for groups in stored for group in groups.values() for part in group]
+    sound = {part.path for part in parts} - check_parts(home.lake, parts, verdict)
+    applied = (number for day in days for number in history.version(day).get("decisions", ()))
+    check_decisions(history.stored_decisions(), applied, verdict)
+    _check_files(history, sound, verdict)
+
+    unsound = {day for day, entry in books.days.items() if not all(map(sound.issuperset, entry.tables.values()))}
+    checkable = [day for day in days if history.version(day) and not unsound & {day, day - timedelta(1)}]
+    for day in checkable:
+        progress(f"{program}: working out {day}")
+        check_day(books, day, history.version(day)["settings"], verdict)
+    if skipped := len(days) - len(checkable):
+        verdict.record("days that can be worked out", [f"{skipped} rest on damaged or unrecorded tables."], len(days))
+    return verdict
+
+
+def with_opening_day(history: History) -> Snapshot:
+    if not history.head.days:
+        return history.head
+    return replace(history.head, days={history.opening_day: Day("", history.opening_tables), **history.head.days})
+
+
+def _unrecorded_days(history: History) -> Iterator[str]:
+    days = history.head.days
+    for day, entry in days.items():
+        version = history.version(day)
+        stages = [history.results.get(fingerprint, {}) for fingerprint in version.get("stages", {}).values()]
+        computed = {table: [p.path for p in parts] for tables in stages for table, parts in tables.items() if parts}
+        if not version:
+            yield f"{day}: the database has no record of this version of the day."
+        elif not entry.tables == version["tables"] == computed:
+            yield f"{day}: the head names other tables than those that were computed."
+        if day > min(days) and day - timedelta(1) not in days:
+            yield f"{day - timedelta(1)} is not in the head."
+    if not days and read_day_versions(history.home.database, history.head.program):
+        yield "Days were reconciled, and the lake's head has none. `tieout run` writes it again."
+
+
+def _check_folders(books: Snapshot, verdict: Verdict) -> None:
+    """The folders that other engines read must hold the head's rows and no others."""
+    for table in TABLES:
+        prefix = f"{table}/program={books.program}"
+        wanted = {f"{prefix}/date={day}": entry.tables.get(table, []) for day, entry in books.days.items()}
+        shown: dict[str, list[str]] = {folder: [] for folder in wanted}
+        for name in books.lake.names(prefix):
+            folder, _, file = name.rpartition("/")
+            if not file.startswith((".", "_")):  # Readers of a lake pass over these.
+                shown.setdefault(folder, []).append(name)
+        faults = [
+            f"{folder} does not hold the head's rows."
+            for folder, names in sorted(shown.items())
+            if not _shows(books.lake, names, wanted.get(folder, []))
+        ]
+        verdict.record("partition folders against the head", faults, sum(map(bool, shown.values())))
+
+
+def _shows(lake: Folder, names: list[str], parts: list[str]) -> bool:
+    if parts:
+        return sorted(hash_of(lake, name) or "" for name in names) == sorted(map(named_hash, parts))
+    try:
+        return all(pl.read_parquet(lake.source(name), glob=False).is_empty() for name in names)
+    except pl.exceptions.PolarsError:
+        return False
+
+
+def _check_files(history: History, sound: set[str], verdict: Verdict) -> None:
+    """Each file that a day rests on is on record with that hash and row count."""
+    known: dict[tuple[str, str], dict[date, int]] = {
+        (arrival.name, arrival.sha256): {day: sum(part.rows for part in parts) for day, parts in arrival.days.items()}
+        for arrival in history.arrivals
+    }
+    for day, entry in history.head.days.items():
+        if sound.issuperset(entry.tables.get("landed_files", ())):
+            files = history.head.read("landed_files", day).filter(status="in_force")["file", "sha256", "rows"].rows()
+            faults = (
+                f"{day}: {file} is not on record with the hash and the {rows:,} rows that the day rests on."
+                for file, sha256, rows in files
+                if known.get((file, sha256), {}).get(day) != rows
+            )
+            verdict.record("files in force against their arrival", faults, len(files))
+    # New bytes under an old name are how a correction comes, so they are no fault.
+    changed = [
+        arrival.name
+        for arrival in history.arrivals
+        if arrival.present and hash_of(history.home.landing, arrival.name) not in (None, arrival.sha256)
+    ]
+    verdict.notes += [f"{name} has changed in the landing folder. The next run takes it in." for name in changed]
