@@ -117,6 +117,12 @@ def test_a_file_cut_off_anywhere_before_its_totals_end_is_rejected():
         assert rejection(file[:length], layout=layout).problems[0].code == "CONTROL_TOTAL"
 
 
+def test_positions_count_characters_not_bytes():
+    layout = "record_length = 9\ncolumns = { card_id = [1, 3], account_id = [4, 6], entity_id = [7, 9] }"
+    rows = read("c1 a1 e1 \nc2 añ e2 \nc3 a3 東京3\n", "cards", layout)
+    assert rows.select("account_id", "entity_id").rows() == [("a1", "e1"), ("añ", "e2"), ("a3", "東京3")]
+
+
 def test_records_may_be_trimmed_if_the_layout_says_so():
     layout = "record_length = 20\ncolumns = { card_id = [1, 4], account_id = [5, 20] }\n"
     assert problems("c1  a1\n", "cards", layout) == [("SHAPE_CHANGED", 1, None)]

@@ -26,8 +26,8 @@ def read_table(path: Path, plan: Plan) -> Iterator[pl.DataFrame]:
     typer = RowTyper(plan)
     controls = Controls(plan, typer)
     for cells in _batches(_cells(path, plan, controls)):
-        controls.tally(cells)
         yield typer.typed(cells)
+        controls.tally(cells)
         del cells  # Or it would still be held while the next batch is gathered.
     if not plan.faults.count:
         controls.check()

@@ -131,7 +131,7 @@ def _without_overpunch(cells: pl.Series) -> pl.Series:
     last = cell.str.tail(1)
     digit = last.replace({mark: meaning[0] for mark, meaning in _OVERPUNCHED.items()})
     minus = last.replace_strict({mark: meaning[1:] for mark, meaning in _OVERPUNCHED.items()}, default="")
-    return cells.to_frame().select(minus + cell.str.head(-1) + digit).to_series()
+    return cells.to_frame().select(pl.concat_str(minus, cell.str.head(-1), digit)).to_series()
 
 
 def _parts(cells: pl.Series, currencies: pl.Series) -> pl.DataFrame:

@@ -13,21 +13,34 @@ from recon_schemas.settings.layouts import Place
 
 def read_cells(blocks: Iterator[Block], plan: Plan, controls: Controls) -> Iterator[tuple[pl.DataFrame, int]]:
     spans = {wanted: (p[0] - 1, p[1] - p[0] + 1) for wanted, p in plan.places.items() if isinstance(p, tuple)}
-    record, empty = pl.col("record"), not plan.layout.controls
+    empty = not plan.layout.controls
     for block in controls.between(blocks, _pick):
         empty = False
         # The line feed in front keeps Polars from taking the first bytes for a compressed file's.
         records = pl.read_lines(b"\n" + block.text, name="record", row_index_name="line").slice(1)
         records = _well_shaped(records.with_columns(pl.col("line").cast(pl.Int64) + (block.line - 1)), plan)
-        # Positions count characters. Where each is one byte, they need not be counted.
-        if block.text.isascii():
-            cut = {name: record.cast(pl.Binary).bin.slice(*span).cast(pl.String) for name, span in spans.items()}
-        else:
-            cut = {name: record.str.slice(*span) for name, span in spans.items()}
-        trimmed = {name: cell.str.strip_chars(" ").replace("", None) for name, cell in cut.items()}
-        yield records.select("line", **trimmed), len(block.text)
+        one_byte_each = None if block.text.isascii() else _ascii_width(records["record"])
+        cells = {name: _cut(start, width, one_byte_each) for name, (start, width) in spans.items()}
+        yield records.select("line", **cells), len(block.text)
     if empty:
         raise empty_file()
+
+
+def _ascii_width(records: pl.Series) -> int | None:
+    """How many characters at the start of every record are ASCII; None if all are."""
+    accented = records.filter(records.str.len_bytes() != records.str.len_chars())
+    return accented.to_frame().select(pl.first().str.find(r"[^\x00-\x7f]").min()).item()
+
+
+def _cut(start: int, width: int, one_byte_each: int | None) -> pl.Expr:
+    """Positions count characters, which is slow. As far as each is one byte, they need not be counted."""
+    raw = pl.col("record").cast(pl.Binary).bin
+    if one_byte_each is None or start + width <= one_byte_each:
+        cell = raw.slice(start, width).cast(pl.String)
+    else:
+        known = min(start, one_byte_each)
+        cell = raw.slice(known).cast(pl.String).str.slice(start - known, width)
+    return cell.str.strip_chars(" ").replace("", None)
 
 
 def _pick(record: str, place: Place) -> str | None:

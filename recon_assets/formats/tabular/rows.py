@@ -26,6 +26,7 @@ class RowTyper:
         self._plan, self._faults = plan, plan.faults
         self.amounts, self.dates = AmountReader(plan), DateReader(plan)
         self._amount_names = [name for name in plan.sources if plan.columns[name].limit]
+        self._as_written: dict[str, pl.Series] = {}
 
     def typed(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Rows under the contract's column names. A value that was reported as a problem may be anything."""
@@ -70,12 +71,14 @@ class RowTyper:
         return cells.filter(pl.any_horizontal(pl.exclude("line").str.contains(r"[^\s\x00]")))
 
     def as_written(self, name: str, cells: pl.DataFrame) -> pl.Series:
-        """An amount column in millionths, as a sender would total it. `typed` is what reports its problems."""
-        self._learn_mark(cells)
+        """An amount column of the cells last typed, in millionths and with skipped rows, as its sender totals it."""
+        if not self._plan.layout.skip:
+            return self._as_written.pop(name, pl.Series(dtype=pl.Int128))
         return self._number(name, cells, pl.Series(dtype=pl.String).clear(cells.height), Faults())
 
     def _learn_mark(self, cells: pl.DataFrame) -> None:
-        keys = [key(place) for name in self._amount_names for place in self._plan.sources[name].places]
+        marked = [self._plan.sources[name] for name in self._amount_names if not self._implied(name)]
+        keys = [key(place) for source in marked for place in source.places]
         self.amounts.learn_mark([cells[wanted] for wanted in keys if wanted in cells])
 
     def _without_skipped(self, cells: pl.DataFrame) -> pl.DataFrame:
@@ -201,6 +204,7 @@ class RowTyper:
             for currency in currencies.unique()
             if currency in EXPONENTS
         }
+        self._as_written[name] = number
         narrow = number.cast(pl.Int64, strict=False)  # Nearly always wide enough, and much quicker to divide.
         number = narrow if narrow.null_count() == number.null_count() else number
         unit = pl.lit(max(units.values(), default=1), pl.Int64)
