@@ -37,6 +37,8 @@ FRAMINGS = {
     "ebcdic": framed(DAY, "cp037"),
     "lines": framed(DAY, end="\n"),
     "trimmed windows lines": b"\xef\xbb\xbf" + framed([r.rstrip() for r in DAY], end="\r\n") + b"\r\n\x1a",
+    "padded lines": framed(DAY, end="  \n"),
+    "widely padded lines": framed(DAY, end=" " * 32 + "\n"),
     "no last line end": framed(DAY, end="\n")[:-1],
     "one line": framed(DAY) + b"\n",
     "ebcdic lines": framed(DAY, "cp500", "\x85"),

@@ -4,7 +4,7 @@ from io import BytesIO
 import pytest
 from cardutil.mciipm import VbsReader
 
-from recon_assets.formats.networks import ipm_messages
+from recon_assets.formats.networks import fields, ipm_messages
 from tests.networks.files import ARN, CARD, ipm, ipm_fee, logical, message
 
 PURCHASE = message(DE12=datetime(2026, 11, 21, 9, 30), DE55=b"\x9f\x26\x02\x00\xff", PDS0146=ipm_fee("29", 25))
@@ -140,6 +140,15 @@ def test_logical_files_keep_their_own_dates_and_a_resent_message_its_id(files):
     assert files.read(ipm(logical(message(amount=6), PURCHASE, day="261130")))["record_id"][1] == rows["record_id"][0]
 
 
+def test_a_trailer_of_zeros_supplies_no_totals(files):
+    assert files.money(ipm(logical(message(), trailer={"PDS0301": "0" * 16, "PDS0306": "0" * 8}))) == [(-1230, 0)]
+
+
+def test_the_number_of_logical_files_is_limited(files, monkeypatch):
+    monkeypatch.setattr(fields, "MAX_LOGICAL_FILES", 1)
+    assert files.refusal(ipm(logical() + logical(sequence=2))).code == "LIMIT_EXCEEDED"
+
+
 def with_element_7():
     data = bytearray(ipm(logical(message())))
     data[data.index("1240".encode("cp500")) + 4] |= 0x02
@@ -151,11 +160,6 @@ DAMAGED = {
     "no header": (ipm(DAY[1:]), "BAD_ROW", 1),
     "a header too soon": (ipm(DAY[:2] + DAY), "CONTROL_TOTAL", 3),
     "a message lost": (ipm(DAY[:3] + DAY[4:]), "CONTROL_TOTAL", 14),
-    "a message lost and no totals": (
-        ipm(logical(PURCHASE, trailer={"PDS0301": "0" * 16, "PDS0306": "0" * 8})[::2]),
-        "CONTROL_TOTAL",
-        2,
-    ),
     "a wrong sum": (ipm(logical(PURCHASE, trailer={"PDS0301": f"{1231:016d}"})), "CONTROL_TOTAL", 3),
     "another file's trailer": (ipm(logical(PURCHASE, trailer={"PDS0105": "1" * 25})), "CONTROL_TOTAL", 3),
     "sent twice": (ipm(DAY + DAY), "REPEATED_ID", 30),

@@ -45,8 +45,16 @@ SET_DECIMALS = 'Check the bank\'s manual, and set networks.visa.amount_decimals 
 _IS_FEE = pl.col("is_fee")
 
 
-def _either(in_draft: pl.Expr, in_fee: pl.Expr | None) -> pl.Expr:
-    return pl.when(_IS_FEE).then(in_fee).otherwise(in_draft)
+def _if_fee(then: int | pl.Expr, otherwise: int | pl.Expr) -> pl.Expr:
+    return pl.when(_IS_FEE).then(then).otherwise(otherwise)
+
+
+def _either(in_draft: tuple[int, int], in_fee: tuple[int, int] = (1, 0)) -> pl.Expr:
+    """A field of TCR 0 by its positions in each layout; empty for a fee that has none. One slice beats two."""
+    (first, last), (fee_first, fee_last) = in_draft, in_fee
+    return pl.col("text").str.slice(
+        _if_fee(fee_first - 1, first - 1), _if_fee(fee_last - fee_first + 1, last - first + 1)
+    )
 
 
 @lru_cache(maxsize=8)
@@ -77,8 +85,10 @@ def _side_by_side(records: pl.DataFrame) -> pl.DataFrame:
 
 
 def _fields(transactions: pl.DataFrame) -> pl.DataFrame:
-    destination = _either(at(62, 76), at(47, 61))
-    source = _either(at(77, 91), at(62, 76))
+    transactions = transactions.with_columns(
+        destination=_either((62, 76), (47, 61)), source=_either((77, 91), (62, 76))
+    )
+    destination, source = pl.col("destination"), pl.col("source")
     # Visa fills in the destination amount; in a file on its way there, only the source amount is known.
     currency = destination.str.slice(12)
     outgoing = (number(destination.str.head(12)) == 0) & (
@@ -86,11 +96,11 @@ def _fields(transactions: pl.DataFrame) -> pl.DataFrame:
     )
     return transactions.with_columns(
         money=pl.when(outgoing).then(source).otherwise(destination),
-        card=_either(at(5, 23), at(28, 46)),
-        month_day=_either(at(58, 61), at(24, 27)),
+        card=_either((5, 23), (28, 46)),
+        month_day=_either((58, 61), (24, 27)),
         fee_text=at(92, 106, "tcr5"),
         fee_sign=at(107, 107, "tcr5"),
-        usage=_either(at(147, 147), None),
+        usage=_either((147, 147)),
     ).with_columns(
         face_amount=number(pl.col("money").str.head(12)),
         currency=currency_code(pl.col("money").str.slice(12)),
@@ -102,7 +112,7 @@ def _check(drafts: pl.DataFrame, settings: Visa) -> None:
     fee, places = pl.col("fee"), pl.col("places")
     refuse(
         drafts,
-        Check(pl.col("text").str.len_bytes() < _either(pl.lit(91), pl.lit(76)), "BAD_ROW", "The record is cut short."),
+        Check(pl.col("text").str.len_bytes() < _if_fee(76, 91), "BAD_ROW", "The record is cut short."),
         Check(pl.col("face_amount").is_null(), "BAD_AMOUNT", "The destination amount is not twelve digits."),
         Check(pl.col("currency").is_null(), "BAD_CURRENCY", "The destination currency is not an ISO 4217 number."),
         Check(
@@ -173,12 +183,12 @@ def cleared_records(records: pl.DataFrame, day: date, settings: Visa) -> pl.Data
         card_number=pl.when(is_given(card)).then(
             pl.when(card.str.ends_with("000")).then(card.str.head(16)).otherwise(card).str.strip_chars()
         ),
-        arn=trimmed(_either(at(27, 49), None)),
-        network_txn_id=trimmed(_either(at(5, 19, "tcr5"), at(148, 162))),
-        auth_code=trimmed(_either(at(152, 157), None)),
-        description=trimmed(_either(at(92, 116), at(77, 146))),
+        arn=trimmed(_either((27, 49))),
+        network_txn_id=trimmed(_if_fee(at(148, 162), at(5, 19, "tcr5"))),
+        auth_code=trimmed(_either((152, 157))),
+        description=trimmed(_either((92, 116), (77, 146))),
         cleared_on=at(164, 167).replace_strict(_processing_dates(day), default=None, return_dtype=pl.String),
         code=pl.concat_str(pl.lit("TC"), tc, pl.when(usage > "1").then("u" + usage), ignore_nulls=True),
         sequence=pl.coalesce(pl.when(sequence > 0).then(sequence) for sequence in sequences),
-        particulars=trimmed(_either(at(117, 144), at(5, 20))),
+        particulars=_either((117, 144), (5, 20)),
     )

@@ -17,7 +17,7 @@ from recon_assets.formats.networks.framing import (
     to_ascii,
 )
 
-BATCH_BYTES = 32 * limits.MIB
+BATCH_BYTES = 16 * limits.MIB
 MAX_RECORDS_IN_TRANSACTION = 1000
 
 HEADER, BATCH_TRAILER, FILE_TRAILER = "90", "91", "92"

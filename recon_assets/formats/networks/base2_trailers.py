@@ -6,7 +6,7 @@ import polars as pl
 
 from recon_assets.formats.networks.base2_drafts import DRAFTS, FEES, RETURNS
 from recon_assets.formats.networks.base2_records import BATCH_TRAILER, FILE_TRAILER, HEADER, at
-from recon_assets.formats.networks.fields import fault, number, sent_twice
+from recon_assets.formats.networks.fields import LogicalFiles, fault, number
 
 _FIELDS = {
     "record count": (49, 60),
@@ -55,7 +55,7 @@ class Trailers:
         self._file: Counter[tuple[str, str]] = Counter()
         self._open = False
         self._header = ""
-        self._closed: set[tuple[str, str]] = set()
+        self._closed = LogicalFiles()
         self._line = 1
 
     def check(self, records: pl.DataFrame) -> None:
@@ -79,9 +79,7 @@ class Trailers:
         _compare(trailer, self._file if trailer.startswith(FILE_TRAILER) else self._batch, line)
         self._batch.clear()
         if trailer.startswith(FILE_TRAILER):
-            if self._header and (self._header, trailer) in self._closed:
-                raise sent_twice(line)
-            self._closed.add((self._header, trailer))
+            self._closed.add((self._header, trailer), line)
             self._file.clear()
             self._open, self._header = False, ""
 

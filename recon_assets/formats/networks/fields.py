@@ -1,13 +1,16 @@
 """Reading and refusing the fields of a whole batch of records at once."""
 
+from collections.abc import Hashable
 from datetime import date
 from typing import NamedTuple
 
 import polars as pl
 
+from recon_assets.formats import limits
 from recon_schemas.currencies import BY_NUMBER, MAX_MINOR
 from recon_schemas.problems import MAX_LISTED, Problem, Rejected
 
+MAX_LOGICAL_FILES = 1000
 RESEND = "Ask the network or processor to send the file again, as a binary transfer."
 
 
@@ -21,9 +24,19 @@ def marked_test(line: int) -> Rejected:
     return fault("TEST_FILE", "The header marks this as a test file, which moves no money.", line, remedy)
 
 
-def sent_twice(line: int) -> Rejected:
-    message = "The logical file that ends here has the same header and totals as an earlier one in this file."
-    return fault("REPEATED_ID", message, line, "Ask for a file that holds it once.")
+class LogicalFiles:
+    """The files that were sent end to end in one, each known by its header and totals."""
+
+    def __init__(self) -> None:
+        self._closed: set[Hashable] = set()
+
+    def add(self, identity: Hashable, line: int) -> None:
+        if identity in self._closed:
+            message = "The logical file that ends here has the same header and totals as an earlier one in this file."
+            raise fault("REPEATED_ID", message, line, "Ask for a file that holds it once.")
+        self._closed.add(identity)
+        if len(self._closed) > MAX_LOGICAL_FILES:
+            raise limits.exceeded("The number of logical files", f"{MAX_LOGICAL_FILES:,}", line)
 
 
 class Check(NamedTuple):

@@ -10,11 +10,11 @@ CTF_WIDTH = 168
 ITF_WIDTH = 170
 
 _IPM_START = re.compile(rb"(?s)(?:\0\0..|..\0\0)(?:1[2467]4[024]|\xf1[\xf2\xf4\xf6\xf7]\xf4[\xf0\xf2\xf4])[\x80-\xff]")
-# What follows the transaction code in a record that can open a file: a header, a draft, a fee, a report, a trailer.
+# The records that can open a file: a header, a draft, or a fee, advice, report or trailer.
 _BASE2_START = re.compile(
-    rb"(?s)(?:90(?:..)?[\d ]{6}\d\d[0-3]\d\d(?![,;|\t])"
-    rb"|(?:[0-3][5-7]|0[12])(?:..)?\d0[\d ]{19}.{3}[\d ]{31}\d{4}[\d ]{15}\d{15}"
-    rb"|(?:10|20|33|46|9[12])(?:..)?\d0\d{11})"
+    rb"(?s)(?:90[\d ]{6}\d\d[0-3]\d\d(?![,;|\t])"
+    rb"|(?:[0-3][5-7]|0[12])\d0[\d ]{19}.{3}[\d ]{31}\d{4}[\d ]{15}\d{15}"
+    rb"|(?:10|20|33|46|9[12])\d0\d{11})"
 )
 _BASE2_NEXT = re.compile(rb"\d\d")
 
@@ -50,13 +50,14 @@ def base2_framing(head: bytes) -> Base2Framing | None:
     head = head[start:]
     ebcdic = head[:1] >= b"\xf0"
     text = head.translate(to_ascii("cp037" if ebcdic else "latin-1"))
-    if not _BASE2_START.match(text):
+    may_be_itf = bool(_BASE2_START.match(text[:2] + text[4:]))
+    if not (may_be_itf or _BASE2_START.match(text)):
         return None
-    # The search starts after an ITF record's hash bytes, which can have any value.
-    ending = re.compile(rb"\r?[\n\x15\x25]|\r" if ebcdic else rb"\r?\n|\r").search(head, 4, ITF_WIDTH + 2)
-    if ending:
+    # The search keeps clear of ITF's hash bytes, which can have any value.
+    line_end = re.compile(rb"\r?[\n\x15\x25]|\r" if ebcdic else rb"\r?\n|\r")
+    if ending := line_end.search(head, 4, ITF_WIDTH + 2 if may_be_itf else 2 * CTF_WIDTH):
         lengths = set(map(len, hashed_line(ending[0]).findall(head, 0, head.rfind(ending[0]) + len(ending[0]))))
-        hashed = CTF_WIDTH not in lengths and max(lengths, default=0) > CTF_WIDTH
+        hashed = may_be_itf and CTF_WIDTH not in lengths and max(lengths, default=0) > CTF_WIDTH
         return Base2Framing(start, ebcdic, ITF_WIDTH if hashed else CTF_WIDTH, ending[0])
 
     def codes_found(width: int) -> float:

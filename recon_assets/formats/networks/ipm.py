@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from recon_assets.formats.networks.cleared import Cleared
-from recon_assets.formats.networks.fields import Check, fault, marked_test, number, refuse, sent_twice
+from recon_assets.formats.networks.fields import Check, LogicalFiles, fault, marked_test, number, refuse
 from recon_assets.formats.networks.ipm_financials import FINANCIAL, cleared_records
 from recon_assets.formats.networks.ipm_messages import messages
 from recon_assets.formats.networks.ipm_positions import ADMINISTRATIVE, Positions
@@ -35,10 +35,9 @@ class _LogicalFile:
         line = trailer["line"]
         if trailer["pds0105"] not in (None, self.file_id):
             raise fault("CONTROL_TOTAL", "The trailer's file id (PDS 0105) is not its header's.", line)
-        # A total of zero is one that the sender did not supply. The trailer's own number then counts the messages.
-        count = trailer["pds0306"] if (trailer["pds0306"] or "").strip("0") else trailer["de71"]
+        # A total of zero is one that the sender did not supply.
         for what, stated, actual in (
-            ("message count (PDS 0306)", count, self.count),
+            ("message count (PDS 0306)", trailer["pds0306"], self.count),
             ("sum of amounts (PDS 0301)", trailer["pds0301"], self.amounts % 10**16),
         ):
             if (stated or "").lstrip("0") not in ("", str(actual)):
@@ -59,7 +58,7 @@ def _open(header: dict[str, Any]) -> _LogicalFile:
 
 def _checked(path: Path, code_page: str) -> Iterator[pl.DataFrame]:
     """Batches of messages with their `business_date`, each logical file checked against its trailer."""
-    file, closed, line = None, set(), 1
+    file, closed, line = None, LogicalFiles(), 0
     for batch in messages(path, code_page):
         unknown = ~pl.col("mti").is_in([*FINANCIAL, ADMINISTRATIVE])
         refuse(batch, Check(unknown, "UNSUPPORTED", "The message type is not 1240, 1442, 1644 or 1740."))
@@ -75,12 +74,10 @@ def _checked(path: Path, code_page: str) -> Iterator[pl.DataFrame]:
             line = part["line"][-1]
             if control[end - 1] == TRAILER:
                 file.close(part.row(-1, named=True))
-                if (identity := (file.file_id, file.count, file.amounts)) in closed:
-                    raise sent_twice(line)
-                closed.add(identity)
+                closed.add((file.file_id, file.count, file.amounts), line)
                 file = None
-    if file or not closed:
-        raise fault("CONTROL_TOTAL", "The file ends before its trailer (1644/695), so it is incomplete.", line)
+    if file or not line:
+        raise fault("CONTROL_TOTAL", "The file ends before its trailer (1644/695), so it is incomplete.", line or 1)
 
 
 def read(path: Path, kind: str, options: ReadOptions) -> Iterator[pl.DataFrame]:

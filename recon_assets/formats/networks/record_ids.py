@@ -68,5 +68,5 @@ def _digests(records: pl.DataFrame, unnamed: pl.Series) -> list[str]:
     """What stands in for a missing ARN. A digest of a whole card number could be reversed, so only its end goes in."""
     words = pl.col("description").str.replace_all("[^A-Za-z0-9]+", "").str.replace_all("[0-9]{9,}([0-9]{4})", "$1")
     evidence = [*(pl.col(name).cast(pl.String) for name in _EVIDENCE), words, pl.col("card_number").str.tail(4)]
-    text = pl.concat_str([part.fill_null("") for part in evidence], separator="|")
+    text = pl.concat_str([part.fill_null("").str.strip_chars() for part in evidence], separator="|")
     return list(map(digest, records.filter(unnamed).select(text).to_series().to_list()))

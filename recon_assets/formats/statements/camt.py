@@ -85,7 +85,7 @@ def _check_summary(statement: _Element, entries: list[Line], unbooked: list[Line
     def differences(lines: list[Line]) -> list[str]:
         amounts = [Decimal(line.amount_minor).scaleb(-EXPONENTS[line.currency]) for line in lines]
         credits, debits = [a for a in amounts if a > 0], [-a for a in amounts if a < 0]
-        zeros, net = amounts.count(Decimal(0)), abs(sum(credits) - sum(debits))
+        zeros, net = amounts.count(Decimal(0)), abs(sum(amounts, Decimal(0)))
         accepted: dict[str, Sequence[Decimal | int]] = {
             "TtlNtries/NbOfNtries": [len(amounts)],
             "TtlNtries/Sum": [sum(credits) + sum(debits), net],
