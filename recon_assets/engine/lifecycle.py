@@ -25,13 +25,13 @@ def still_standing(before: pl.DataFrame, proof: pl.DataFrame) -> pl.DataFrame:
 
 
 def unfit_acceptances(day: Day, findings: pl.DataFrame, write_offs: pl.DataFrame) -> list[int]:
-    """The day's decisions to accept a break that is no longer as they pinned it."""
+    """The day's decisions to accept a break that stands at another amount. One that is gone needs no review."""
     decisions = day.decided_today("accept")
     if not decisions:
         return []
     named = net_of(findings, write_offs).filter(_BREAK_ID.is_in([decision.break_id for decision in decisions]))
-    standing = set(named.select("break_id", "amount_minor").iter_rows())
-    return [decision.id for decision in decisions if (decision.break_id, decision.amount_minor) not in standing]
+    standing = dict(named.select("break_id", "amount_minor").iter_rows())
+    return [d.id for d in decisions if standing.get(d.break_id, d.amount_minor) != d.amount_minor]
 
 
 def track_breaks(day: Day, before: pl.DataFrame, findings: pl.DataFrame, write_offs: pl.DataFrame) -> pl.DataFrame:

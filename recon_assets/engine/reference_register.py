@@ -38,7 +38,7 @@ def not_among(rows: pl.DataFrame, known: pl.DataFrame, *key: str) -> pl.DataFram
 
 @dataclass(frozen=True)
 class Register:
-    """What is in force at the end of a day. A kind that the program does not send is empty, and nothing is held to it."""
+    """What is in force at the end of a day. A kind that is not sent is empty, and nothing is held to it."""
 
     date: date
     entities: pl.DataFrame

@@ -50,7 +50,7 @@ def fund_batches(day: Day, outcome: Outcome, items: pl.DataFrame) -> pl.DataFram
     if batches.is_empty() or entries.is_empty():
         return items
     entries = entries.select("currency", "amount_minor", day.calendar.due_dates(entries["item_date"]), entry="row")
-    candidates = _runs(batches).join(entries, on=["currency", "amount_minor"])
+    candidates = batch_runs(batches).join(entries, on=["currency", "amount_minor"])
     # A bank may fund ahead, but only inside the window.
     candidates = candidates.filter(pl.col("last_date") <= pl.col("due_on"))
     candidates = candidates.group_by("network", "currency", "amount_minor", "first_date", "batches").agg(
@@ -67,7 +67,7 @@ def fund_batches(day: Day, outcome: Outcome, items: pl.DataFrame) -> pl.DataFram
     return ITEM.conform(without_rows(numbered, members["row"]))
 
 
-def _runs(batches: pl.DataFrame) -> pl.DataFrame:
+def batch_runs(batches: pl.DataFrame) -> pl.DataFrame:
     """One row per run of consecutive open batches of a network and currency."""
     series = ["network", "currency"]
     batches = batches.select("row", "item_date", "amount_minor", "currency", network="reference")

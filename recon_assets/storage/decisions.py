@@ -1,7 +1,8 @@
 """The log of what people decided about a program. Entries are only ever added, and each hashes the one before."""
 
 import json
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, get_args
@@ -9,21 +10,25 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from recon_assets.engine.day import Action, Decision, PinnedItem
+from recon_assets.formats.cards import mask
 from recon_assets.storage.digests import canonical, digest
 from recon_assets.storage.tables import decisions
 from recon_schemas.database.base import now
 from recon_schemas.database.locks import exclusive
-from recon_schemas.errors import TieoutError
+from recon_schemas.errors import TieoutError, UsageError
 
 MOVES_A_FIGURE = ("match", "unmatch", "classify", "write_off")
 """These count only once a second person approves them, and so does revoking one."""
+
+MAX_TEXT = 2000
+"""Characters in a reason or a name."""
 
 
 @dataclass(frozen=True)
 class Draft:
     """`approve` and `revoke` name a `decision`; `withdraw` a `file` and `sha256`; `declare_empty` a `kind` and `day`.
 
-    The other actions hold the fields of a `Decision`.
+    A `note` names a `break_id`. The other actions hold the fields of a `Decision`.
     """
 
     action: str
@@ -66,25 +71,33 @@ def check_chain(log: Iterable[Entry]) -> None:
         previous = entry.hash
 
 
+def as_logged(text: str) -> str:
+    """What someone typed, on one line, without invisible characters, and with card numbers masked."""
+    if len(text) > MAX_TEXT:
+        raise UsageError(f"A reason or a name has at most {MAX_TEXT:,} characters.")
+    words = " ".join(unicodedata.normalize("NFKC", text).split())
+    return mask(" ".join("".join(filter(str.isprintable, words)).split()))
+
+
 def append(database: sa.Engine, program: str, actor: str, drafts: Sequence[Draft]) -> list[Entry]:
     """Adds all the drafts or none."""
+    return append_checked(database, program, actor, lambda _: drafts)
+
+
+def append_checked(
+    database: sa.Engine, program: str, actor: str, draft: Callable[[list[Entry]], Sequence[Draft]]
+) -> list[Entry]:
+    """`draft` is given the log, to which nobody else can add until its drafts are in."""
+    if not (actor := as_logged(actor)):
+        raise UsageError("Say who is deciding, with --as or TIEOUT_USER.")
     with exclusive(database, f"decisions-{program}"):
         log = read_log(database, program)
         known = len(log)
-        for draft in drafts:
-            body = json.loads(canonical(draft.body))
-            fields = (
-                program,
-                len(log) + 1,
-                now(),
-                actor,
-                draft.action,
-                draft.reason,
-                body,
-                log[-1].hash if log else "",
-            )
+        for each in draft(log):
+            body, previous = json.loads(canonical(each.body)), log[-1].hash if log else ""
+            fields = (program, len(log) + 1, now(), actor, each.action, as_logged(each.reason), body, previous)
             log.append(Entry(*fields, hash=Entry(*fields, hash="").expected_hash()))
-        if drafts:
+        if log[known:]:
             with database.begin() as connection:
                 connection.execute(decisions.insert(), [vars(e) | {"body": canonical(e.body)} for e in log[known:]])
     return log[known:]
@@ -97,13 +110,13 @@ def statuses(log: Sequence[Entry]) -> dict[int, str]:
         if entry.action == "approve":
             approvers.setdefault(entry.body["decision"], set()).add(entry.actor.casefold())
     status: dict[int, str] = {}
+    approved_so_far: set[int] = set()
     for entry in log:
+        if entry.action == "approve":
+            approved_so_far.add(entry.body["decision"])
         target = log[entry.body["decision"] - 1] if entry.action == "revoke" else entry
         # Taking back a decision that never came into force moves nothing.
-        approved_first = any(
-            e.action == "approve" and e.body["decision"] == target.id for e in log[target.id : entry.id - 1]
-        )
-        needs_approval = target.action in MOVES_A_FIGURE and (target is entry or approved_first)
+        needs_approval = target.action in MOVES_A_FIGURE and (target is entry or target.id in approved_so_far)
         is_approved = bool(approvers.get(entry.id, set()) - {entry.actor.casefold()})
         status[entry.id] = "pending" if needs_approval and not is_approved else "in_force"
         if target is not entry and status[entry.id] == "in_force":
@@ -116,19 +129,21 @@ def in_force(log: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in log if status[entry.id] == "in_force" and entry.action not in ("approve", "revoke")]
 
 
+def pinned_items(body: dict[str, Any]) -> tuple[PinnedItem, ...]:
+    rows = body.get("items", ())
+    return tuple(PinnedItem(side, id_, date.fromisoformat(str(day)), *rest) for side, id_, day, *rest in rows)
+
+
 def for_the_engine(entries: Iterable[Entry]) -> list[Decision]:
     """The entries that change results. A note changes none."""
 
     def decision(entry: Entry) -> Decision:
         body = entry.body
-        items = (
-            PinnedItem(side, id_, date.fromisoformat(day), *rest) for side, id_, day, *rest in body.get("items", ())
-        )
         return Decision(
             entry.id,
             entry.action,  # type: ignore[arg-type]
             date.fromisoformat(body["effective_date"]),
-            tuple(items),
+            pinned_items(body),
             until=date.fromisoformat(body["until"]) if body.get("until") else None,
             **{name: body.get(name) for name in ("match_id", "break_id", "amount_minor", "assignee")},
         )

@@ -1,5 +1,11 @@
 """The day's breaks, and how each control came out."""
 
+from datetime import date
+from functools import partial
+
+import polars as pl
+
+from recon_assets.engine.causes import Clues, explain
 from recon_assets.engine.findings import FINDINGS, duplicate_id_findings, file_findings, review_findings
 from recon_assets.engine.items import stack
 from recon_assets.engine.lifecycle import grade_controls, still_standing, track_breaks, unfit_acceptances
@@ -24,7 +30,7 @@ def find_breaks(work: Work) -> None:
     unfit = [id_ for table in ("matches", "write_offs") for id_ in work.notes_of(table)["unfit_decisions"]]
     reviews = review_findings(day, unfit + unfit_acceptances(day, findings, write_offs))
     breaks = track_breaks(day, before, stack(FINDINGS, [findings, reviews]), write_offs)
-    work.write("breaks", breaks)
+    work.write("breaks", explain(day, breaks, before, Clues(proof, work.scan, partial(_matches_since, work))))
 
     ran = {
         "roll_forward": work.notes_of("roll_forward")["compared"],
@@ -34,13 +40,17 @@ def find_breaks(work: Work) -> None:
     work.write("controls", grade_controls(day, breaks, work.read("differences"), proof, ran, awaited))
 
 
+def _matches_since(work: Work, first: date) -> pl.LazyFrame:
+    return work.scan_between("matches", first, work.day.date)
+
+
 STAGE = Stage(
     "break_tracking",
     find_breaks,
     {
         "breaks": (
             "fbo_proof", "open_items", "differences", "roll_forward", "bank_positions", "write_offs",
-            "reference_findings", "file_gaps", "set_aside",
+            "reference_findings", "file_gaps", "set_aside", "matches", "transactions",
         ),
         "controls": ("breaks",),
     },

@@ -1,0 +1,145 @@
+"""`tieout decide`"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tieout.commands.shared import DAY, actor_option, open_home, say
+
+if TYPE_CHECKING:
+    from recon_assets.desk.decide import Request
+    from recon_schemas.home import Home
+
+_PROGRAM = click.option("--program", help="[default: the only one, or the one in the break's id]")
+_DATE = click.option("--date", "day", type=DAY, help="The effective date. [default: the newest reconciled day]")
+_REASON = click.option("--reason", required=True, help="Why, for the record.")
+_ANY_REASON = click.option("--reason", default="", help="Why, for the record.")
+
+
+@click.group()
+def decide() -> None:
+    """Record what people decide about breaks. A decision takes effect on the next run.
+
+    What moves a figure (match, unmatch, classify, write-off) counts only once a second person approves it. People are
+    known by the name they give, which Tieout does not authenticate.
+
+    A BREAK is its id or its subject. An ITEM is a transaction, record, entry or batch id, a settlement group, or the id
+    of the break that it is in; add @SIDE, @DATE or @CURRENCY if two items share an id.
+    """
+
+
+def _decision(name: str, what: str, *options: Callable[..., Any]) -> Callable[[Callable[..., None]], click.Command]:
+    def register(function: Callable[..., None]) -> click.Command:
+        for option in (actor_option, _PROGRAM, *reversed(options)):
+            function = option(function)
+        return decide.command(name)(click.argument("names", nargs=-1, required=True, metavar=f"{what}...")(function))
+
+    return register
+
+
+def _ask(action: str, names: Sequence[str], program: str | None, actor: str, **fields: Any) -> None:
+    from recon_assets.desk.decide import Request, choose_program
+
+    home = open_home()
+    groups = [tuple(names)] if action == "match" else [(name,) for name in dict.fromkeys(names)]
+    _record(home, choose_program(home, program, names), actor, [Request(action, group, **fields) for group in groups])
+
+
+def _record(home: Home, program: str, actor: str, requests: Sequence[Request]) -> None:
+    from recon_assets.desk.decide import decide as record
+    from recon_assets.desk.listings import report_entries
+
+    entries = record(home, program, actor, requests)
+    for line in report_entries(home, program, entries):
+        say(line)
+    if not sys.stdout.isatty():  # For a script; a person has just read them.
+        click.echo("\n".join(str(entry.id) for entry in entries))
+
+
+@_decision("assign", "BREAK", click.option("--to", "assignee", required=True, help="A name, or `nobody`."), _ANY_REASON)
+def assign(**given: Any) -> None:
+    """Say who is working on each break."""
+    _ask("assign", **given)
+
+
+@_decision("note", "BREAK", click.option("--text", "--reason", "reason", required=True, help="The note."))
+def note(**given: Any) -> None:
+    """Add a note to each break."""
+    _ask("note", **given)
+
+
+@_decision("match", "ITEM", _REASON, _DATE)
+def match(**given: Any) -> None:
+    """Match open items by hand, any number against any number. A difference stays as an AMOUNT_MISMATCH."""
+    _ask("match", **given)
+
+
+@_decision("unmatch", "MATCH", _REASON, _DATE)
+def unmatch(**given: Any) -> None:
+    """Undo each match, named by its id or an item's. Only a person can match its items again."""
+    _ask("unmatch", **given)
+
+
+@_decision("classify", "ENTRY", _REASON, _DATE)
+def classify(**given: Any) -> None:
+    """Count each bank entry as the program's own funds."""
+    _ask("classify", **given)
+
+
+@_decision("write-off", "BREAK", _REASON, _DATE)
+def write_off(**given: Any) -> None:
+    """Have the program's own funds bear each break. A write-off lapses if the break's cause goes."""
+    _ask("write_off", **given)
+
+
+@_decision("accept", "BREAK", click.option("--until", type=DAY, required=True, help="Its last day."), _REASON, _DATE)
+def accept(**given: Any) -> None:
+    """Let each break stand until a date, at its present amount. It still counts in the proof."""
+    _ask("accept", **given)
+
+
+@_decision("approve", "DECISION", _ANY_REASON)
+def approve(**given: Any) -> None:
+    """Approve someone else's decisions, by their numbers."""
+    _ask("approve", **given)
+
+
+@_decision("revoke", "DECISION", _REASON)
+def revoke(**given: Any) -> None:
+    """Turn down or take back decisions. Taking back an approved one needs approval too."""
+    _ask("revoke", **given)
+
+
+@decide.command("list")
+@click.option("--program", help="Only this program. [default: all]")
+@click.option("--status", type=click.Choice(["pending", "in_force", "needs_review", "revoked"], case_sensitive=False))
+def list_(program: str | None, status: str | None) -> None:
+    """Print the decisions as CSV."""
+    from recon_assets.desk.decide import choose_program
+    from recon_assets.desk.listings import list_decisions
+    from recon_assets.review.writers import write_csv
+
+    home = open_home()
+    rows = list_decisions(home, [choose_program(home, program, ())] if program else list(home.settings.programs))
+    write_csv(rows.filter(status=status) if status else rows, sys.stdout.buffer)
+
+
+@decide.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@_PROGRAM
+@actor_option
+def import_(file: Path, program: str | None, actor: str) -> None:
+    """Record the decisions in a CSV or xlsx file: all of them or, if any is refused, none.
+
+    Columns: action; id or break_id; reason; and where they apply, assignee, until and effective_date.
+    """
+    from recon_assets.desk.decision_file import read_decisions
+
+    home = open_home()
+    program, requests = read_decisions(home, file, program)
+    _record(home, program, actor, requests)
