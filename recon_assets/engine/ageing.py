@@ -7,7 +7,7 @@ import polars as pl
 
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import AMOUNT, IDENTITY, SIDE
-from recon_schemas.tables.results import DIFFERENCES, OPEN_ITEMS
+from recon_schemas.tables.results import OPEN_ITEMS
 
 DUPLICATE_DAYS = 7
 """How long before a posting its original is looked for."""
@@ -28,18 +28,20 @@ ITEM_SUBJECT = pl.when(_IS_GROUP).then("reference").otherwise("item_id")
 
 # The open items, and the differences, that a missing file of each kind could explain.
 _FROM_THE_NETWORK = (_IS_POSTING & _IS_CARD) | SIDE.is_in(["batch", "bank"])
+_IS_PART = pl.col("shares_an_id")
 _ITEMS_WAITING = {
-    "transactions": SIDE.is_in(["network", "bank"]) | _IS_GROUP,
-    "network": _FROM_THE_NETWORK,
+    "transactions": SIDE.is_in(["network", "bank"]) | _IS_GROUP | _IS_PART,
+    "network": _FROM_THE_NETWORK | _IS_PART,
     "network_totals": (_IS_POSTING & _IS_CARD & pl.col("reference").is_not_null()) | SIDE.is_in(["batch", "bank"]),
     "fbo": (SIDE == "batch") | (_IS_POSTING & ~_IS_CARD),
 }
-_IS_OF_SUMS = pl.col("subject").eq_missing(pl.col("link"))
+_IS_OF_SUMS = pl.col("subject").eq_missing(pl.col("link")) & (pl.col("item_date") >= pl.col("file_date"))
+_IS_OF_THAT_BATCH = (pl.col("code") == "NETWORK_TOTALS_MISMATCH") & (pl.col("item_date") == pl.col("file_date"))
+_IS_LATER_IMBALANCE = (pl.col("code") == "INTERNAL_IMBALANCE") & (pl.col("item_date") >= pl.col("file_date"))
 _DIFFERENCES_WAITING = {
-    "transactions": _IS_OF_SUMS | (pl.col("code") == "INTERNAL_IMBALANCE"),
-    "network": (pl.col("code") == "NETWORK_TOTALS_MISMATCH") & (pl.col("item_date") == pl.col("file_date")),
-    "network_totals": (_IS_OF_SUMS & _IS_CARD)
-    | ((pl.col("code") == "NETWORK_TOTALS_MISMATCH") & (pl.col("item_date") == pl.col("file_date"))),
+    "transactions": _IS_OF_SUMS | _IS_LATER_IMBALANCE,
+    "network": _IS_OF_THAT_BATCH,
+    "network_totals": (_IS_OF_SUMS & _IS_CARD) | _IS_OF_THAT_BATCH,
 }
 
 
@@ -50,7 +52,12 @@ def age_items(
     items = items.sort("position", "side", "control")
     items = items.with_columns(day.calendar.due_dates(items["item_date"]))
     is_late = pl.col("due_on") < day.date
-    items = items.with_columns(waiting_for=pl.when(is_late).then(_waiting_for(day, items, _ITEMS_WAITING)))
+    waiting_for = pl.lit(None, pl.String)
+    if day.gaps:
+        # An item whose id the other side has too is part of a split, and its rest may be on either side.
+        shared = (pl.col(name).is_not_null() & (SIDE.n_unique().over(name) > 1) for name in ("arn", "network_txn_id"))
+        waiting_for = _waiting_for(day, items.with_columns(shares_an_id=pl.any_horizontal(shared)), _ITEMS_WAITING)
+    items = items.with_columns(waiting_for=pl.when(is_late).then(waiting_for))
     is_break = is_late & pl.col("waiting_for").is_null()
     items = items.with_columns(status=pl.when(is_break).then(pl.lit("break")).otherwise(pl.lit("in_transit")))
     breaks = items.with_row_index("row").filter(status="break")
@@ -77,13 +84,11 @@ def age_items(
 
 def age_differences(day: Day, differences: pl.DataFrame) -> pl.DataFrame:
     """A difference is a break at once, unless it is between sums of which a missing file could hold a part."""
-    if differences.is_empty():
-        return differences
-    dated = differences.with_columns(
-        day.calendar.due_dates(differences["item_date"]), transaction_date=pl.lit(None, pl.Date)
-    )
-    dated = dated.with_columns(waiting_for=_waiting_for(day, dated, _DIFFERENCES_WAITING))
-    return DIFFERENCES.conform(dated).sort("item_date", "code", "subject", "currency", "match_id")
+    if day.gaps and differences.height:
+        due_on = day.calendar.due_dates(differences["item_date"])
+        dated = differences.with_columns(due_on, transaction_date=pl.lit(None, pl.Date))
+        differences = differences.with_columns(waiting_for=_waiting_for(day, dated, _DIFFERENCES_WAITING))
+    return differences.sort("item_date", "code", "subject", "currency", "match_id")
 
 
 def _waiting_for(day: Day, rows: pl.DataFrame, affected: dict[str, pl.Expr]) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import polars as pl
 
@@ -140,18 +141,26 @@ class CardMatcher:
             if pairs.is_empty():
                 continue
             tolerated = _is_tolerated(postings, records, pairs, rule)
-            # Under one network id, the rest of a split may still come. That hope ends with the window.
-            oldest = pl.select(
-                pl.min_horizontal(postings["item_date"][pairs["ledger"]], records["item_date"][pairs["network"]])
+            is_final = self._is_final(
+                postings["item_date"][pairs["ledger"]], records["item_date"][pairs["network"]], rule
             )
-            is_final = (self.day.calendar.due_dates(oldest.to_series()) < self.day.date) | ("arn" in rule.keys)
-            if "arn" not in rule.keys and self.day.ever_lacks("transactions", "network"):
-                is_final &= False
             self._record(postings, records, pairs.filter(tolerated), rule, tolerated=True)
             self._record(postings, records, pairs.filter(is_final & ~tolerated), rule)
             pairs = pairs.filter(tolerated | is_final)
             postings, records = without_rows(postings, pairs["ledger"]), without_rows(records, pairs["network"])
         self._put_back(postings, records)
+
+    def _is_final(self, posted_on: pl.Series, cleared_on: pl.Series, rule: Rule) -> pl.Series:
+        """Whether unequal amounts are a mismatch yet. The rest may be in a missing file or, for a split, still to come."""
+        day, since = self.day, pl.select(pl.min_horizontal(posted_on, cleared_on)).to_series()
+        if "arn" in rule.keys:
+            is_final, margin = pl.repeat(True, since.len(), eager=True), since
+        else:
+            is_final, margin = day.calendar.due_dates(since) < day.date, since - timedelta(day.settings.window_days + 3)
+        for gap in day.gaps:
+            if gap.kind in ("transactions", "network"):
+                is_final &= (margin > gap.file_date) | (day.calendar.due_dates(since) < gap.file_date)
+        return is_final
 
     def _on_both_sides(self, name: str) -> pl.Series:
         return self.ledger.select(name).join(self.network.select(name), on=name, how="semi").collect().to_series()

@@ -221,3 +221,12 @@ def test_wrong_settings_are_named(story, settings, message):
 
     with pytest.raises(UsageError, match=message):
         _ = Home(story.path).settings
+
+
+def test_the_parts_of_a_split_wait_for_the_file_that_could_hold_the_rest(story):
+    story.post(2, "t1", "-30.00", network_txn_id="9")
+    story.clear(2, "r1", "-20.00", network_txn_id="9")
+    story.clear(3, "r2", "-10.00", network_txn_id="9")
+    story.land(10).file("network", 3).unlink()
+
+    assert story.run().breaks() == {("FILE_MISSING", "network/2026-11-03", None)}
