@@ -21,11 +21,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, what, seconds=120):
+def wait_until(condition, what, seconds=120, pause=0.1):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return result
 
 
