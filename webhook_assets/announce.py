@@ -115,7 +115,7 @@ def _compare(
     stamp = {"version": pl.lit(version, pl.Int64), "business_date": pl.lit(day)}
     now = breaks.filter(_STANDS).with_columns(**stamp)
     told = before.select("break_id", pl.col(*_WORTH_TELLING, *stamp).name.prefix("told_"))
-    paired = now.join(told, on="break_id", how="left", validate="m:1")
+    paired = now.join(told, on="break_id", how="left", validate="1:1")
     is_new = pl.col("told_version").is_null()
     is_same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(f"told_{name}")) for name in _WORTH_TELLING)
     gone = before.join(now, on="break_id", how="anti")

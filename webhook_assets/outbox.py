@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     last_break: str | None = None
 
 
-def writing(database: sa.Engine, program: str) -> AbstractContextManager[None]:
+def writing(database: sa.Engine, program: str) -> AbstractContextManager[object]:
     """One writer per program, so that its batches become visible in the order of their ids."""
     return exclusive(database, f"announce-{program}")
 

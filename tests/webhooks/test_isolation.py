@@ -8,8 +8,7 @@ from tests.servers import wait_until
 from tests.webhooks.partner import after, in_turn, open_breaks, standing, status_of, subjects
 from webhook_assets.delivery.endpoints import pause_endpoint, remove_endpoint, resume_endpoint, update_endpoint
 from webhook_assets.delivery.history import event_history, recent_attempts
-from webhook_assets.delivery.leases import MAX_TAKEN_AT_ONCE
-from webhook_assets.delivery.ledger import PAGE
+from webhook_assets.delivery.queues import PAGE
 from webhook_assets.delivery.resend import send_test
 from webhook_assets.delivery.running import deliver_a_shift, deliver_until_idle
 
@@ -98,7 +97,7 @@ def test_hanging_endpoints_hold_up_nobody(home, partner):
             await after(0.05)(None)
         return 204
 
-    hanging = [partner.subscribe(home, "hanging", hang) for _ in range(MAX_TAKEN_AT_ONCE + 5)]
+    hanging = [partner.subscribe(home, "hanging", hang) for _ in range(30)]
     partner.subscribe(home, "healthy", program="zenith")
     open_breaks(home, 10)
     with standing(home):
@@ -107,6 +106,17 @@ def test_hanging_endpoints_hold_up_nobody(home, partner):
         wait_until(lambda: partner.got["healthy"], "the healthy endpoint")
 
     assert {attempt["error"] for endpoint in hanging for attempt in recent_attempts(home, endpoint["id"])} == {None}
+
+
+def test_a_burst_too_large_for_one_look_reaches_every_endpoint(any_database, home, partner, monkeypatch):
+    monkeypatch.setattr("webhook_assets.delivery.leases.MAX_TAKEN_AT_ONCE", 3)
+    monkeypatch.setattr("webhook_assets.delivery.queues._MOST_MADE_AT_ONCE", 10)
+    for name in "abcdefg":
+        partner.subscribe(home, name)
+    open_breaks(home, 5)
+
+    assert deliver_a_shift(home)["delivered"] == 35
+    assert all(sorted(partner.subjects(name)) == subjects(5) for name in "abcdefg")
 
 
 def test_long_failure_pauses_an_endpoint_which_keeps_its_events(any_database, homes, partner):

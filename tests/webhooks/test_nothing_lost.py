@@ -6,12 +6,15 @@ import threading
 import time
 from datetime import UTC, datetime
 
+import sqlalchemy as sa
+
 from recon_schemas.home import Home
 from tests.servers import wait_until
 from tests.webhooks.homes import a_break, reconcile
 from tests.webhooks.partner import after, open_breaks, standing, status_of, subjects
 from webhook_assets.announce import announce
 from webhook_assets.delivery.history import event_history, recent_attempts
+from webhook_assets.delivery.ledger import Ledger
 from webhook_assets.delivery.resend import discard, redrive, replay, send_open_breaks
 from webhook_assets.delivery.running import deliver_standing, deliver_until_idle
 from webhook_assets.tables import endpoints
@@ -91,6 +94,25 @@ def test_a_standing_dispatcher_outlives_a_database_outage(postgres, monkeypatch,
         wait_until(lambda: status_of(home, endpoint)["depth"] == 0, "the rest")
 
     assert set(partner.subjects()) == set(subjects(100))
+
+
+def test_an_outage_just_after_a_commit_records_no_attempt_twice(any_database, home, partner, monkeypatch):
+    endpoint, outages, grant = partner.subscribe(home), [], Ledger._grant
+
+    def fail_once(*arguments):
+        if not outages and recent_attempts(home, endpoint["id"]):
+            outages.append(sa.exc.OperationalError(None, None, OSError()))
+            raise outages[0]
+        return grant(*arguments)
+
+    monkeypatch.setattr(Ledger, "_grant", fail_once)
+    open_breaks(home, 1)
+    with standing(home):
+        wait_until(lambda: outages, "the outage")
+        open_breaks(home, 2)
+        wait_until(lambda: len(partner.got["hook"]) == 2, "the next event")
+
+    assert [attempt["number"] for attempt in recent_attempts(home, endpoint["id"])] == [1, 1]
 
 
 def test_dead_letters_are_redriven_with_rising_attempt_numbers(any_database, homes, partner):

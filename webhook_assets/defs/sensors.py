@@ -99,6 +99,6 @@ def _check_runs(context: dg.SensorEvaluationContext, home: Home) -> None:
 
 
 def _subject(run: dg.DagsterRun) -> str:
-    """The run's program, which ends its partition keys; else its job."""
+    """The run's program, which ends its partition keys. A run without partitions is known by its job."""
     key = run.tags.get("dagster/partition") or run.tags.get("dagster/asset_partition_range_start") or ""
-    return key.partition("|")[2] or run.job_name
+    return key.partition("|")[2] or f"{run.tags.get('tieout/program', '')} {run.job_name}".strip()

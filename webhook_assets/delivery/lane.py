@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from yarl import URL
 
 from recon_schemas.settings.webhooks import WebhookSettings
-from webhook_assets.delivery.ledger import PAGE, Grant, Outcome, Report
+from webhook_assets.delivery.ledger import Grant, Outcome, Report
 from webhook_assets.delivery.logs import Log
+from webhook_assets.delivery.queues import PAGE
 from webhook_assets.delivery.retries import Answer, Delivery, Health
 from webhook_assets.delivery.sender import post
 from webhook_assets.delivery.signing import signed_headers

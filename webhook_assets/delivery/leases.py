@@ -10,18 +10,13 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from recon_schemas.database.base import upsert
-from webhook_assets.delivery.queues import IS_UNQUEUED
+from webhook_assets.delivery.queues import IS_DUE, IS_LISTED, IS_UNQUEUED, PAGE
 from webhook_assets.tables import deliveries, dispatchers, endpoints
 
-MAX_TAKEN_AT_ONCE = 25
-"""Keeps each write short, and leaves some of a burst for other dispatchers."""
+MAX_TAKEN_AT_ONCE = 100
+"""Keeps each exchange short, and leaves some of a burst for other dispatchers."""
 
-_HAS_UNQUEUED = sa.exists().where(IS_UNQUEUED)
-_HAS_DUE = sa.exists().where(
-    deliveries.c.endpoint_id == endpoints.c.id,
-    deliveries.c.state == "pending",
-    deliveries.c.due_at <= sa.bindparam("now"),
-)
+_HAS_UNQUEUED, _HAS_DUE = sa.exists().where(IS_UNQUEUED), sa.exists().where(IS_DUE)
 _HAS_WORK = sa.and_(
     endpoints.c.state == "active", endpoints.c.held_until <= sa.bindparam("now"), _HAS_UNQUEUED | _HAS_DUE
 )
@@ -51,14 +46,15 @@ class Leases:
         self._now = _clock(dialect)
         self._until = self._now + seconds
         mine, free = endpoints.c.leased_by == self.holder, endpoints.c.leased_until <= self._now
-        listed = endpoints.c.id.in_(sa.bindparam("ids", expanding=True))
         self._renew = endpoints.update().where(mine).values(leased_until=self._until)
-        self._release = endpoints.update().where(mine, listed).values(leased_by=None, leased_until=self._now)
+        self._release = endpoints.update().where(mine, IS_LISTED).values(leased_by=None, leased_until=self._now)
         self._offered = sa.select(endpoints.c.id, free).where(_HAS_WORK).order_by(endpoints.c.leased_until)
-        lockable = sa.select(endpoints.c.id).where(listed, free).with_for_update(skip_locked=True)
+        lockable = sa.select(endpoints.c.id).where(IS_LISTED, free).with_for_update(skip_locked=True)
         taken = {"leased_by": self.holder, "leased_until": self._until}
         self._take = endpoints.update().where(endpoints.c.id.in_(lockable), free).values(taken)
-        self._held = sa.select(endpoints, _HAS_UNQUEUED.label("has_unqueued"), _HAS_DUE.label("has_due")).where(mine)
+        some_due = sa.select(deliveries.c.id).where(IS_DUE).correlate(endpoints).limit(2 * PAGE).subquery()
+        due = sa.select(sa.func.count()).select_from(some_due).label("due")
+        self._held = sa.select(endpoints, _HAS_UNQUEUED.label("has_unqueued"), due).where(mine)
 
     def renew(self, connection: sa.Connection) -> None:
         connection.execute(self._renew)
@@ -75,6 +71,7 @@ class Leases:
         return len(free)
 
     def held(self, connection: sa.Connection, now: float) -> list[sa.Row]:
+        """The endpoints, each with `has_unqueued`, and `due`: its due deliveries, counted up to two pages."""
         return list(connection.execute(self._held, {"now": now}).all())
 
     def stand(self, connection: sa.Connection) -> None:

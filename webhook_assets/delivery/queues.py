@@ -1,95 +1,145 @@
 """Each endpoint's queue: the deliveries already made for it, then the part of the outbox that it has not reached.
 
 Deliveries are made as the endpoint gets to them, so one that is a million events behind costs nothing while it waits.
+Each function takes a fixed number of statements, however many endpoints it serves.
 """
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
 
+from webhook_assets import outbox
 from webhook_assets.delivery.endpoints import wants
-from webhook_assets.outbox import BATCH_SIZE
+from webhook_assets.delivery.retries import Delivery
+from webhook_assets.delivery.rowsets import rows_in, rows_out
 from webhook_assets.tables import batches, deliveries, endpoints
 
+PAGE = 500
+_MOST_MADE_AT_ONCE = 10_000
+_BATCHES_LOOKED_AT = 200
+
 IS_UNQUEUED = sa.and_(batches.c.program == endpoints.c.program, batches.c.id > endpoints.c.queued_through)
-BATCH_FACTS = (batches.c.id, batches.c.type, batches.c.endpoint_id, batches.c.size, batches.c.created_at)
-
-_AHEAD = (
-    sa.select(*BATCH_FACTS)
-    .where(batches.c.program == sa.bindparam("program"), batches.c.id > sa.bindparam("after"))
-    .order_by(batches.c.id)
-    .limit(BATCH_SIZE)
+IS_DUE = sa.and_(
+    deliveries.c.endpoint_id == endpoints.c.id,
+    deliveries.c.state == "pending",
+    deliveries.c.due_at <= sa.bindparam("now"),
 )
-_ADVANCE = (
-    endpoints.update()
-    .where(endpoints.c.id == sa.bindparam("endpoint"), endpoints.c.revision == sa.bindparam("seen"))
-    .where(endpoints.c.queued_through == sa.bindparam("after"))
-    .values(queued_through=sa.bindparam("through"))
-)
+IS_LISTED = endpoints.c.id.in_(sa.bindparam("ids", expanding=True))
+_BODIES = sa.select(*batches.c["id", "digest", "bodies"]).where(batches.c.id.in_(sa.bindparam("ids", expanding=True)))
 
 
-def json_rows(dialect: str, **types: type[sa.types.TypeEngine]) -> sa.Subquery:
-    """The parameter `rows`, a JSON array of arrays, as a table. A driver would take a round trip for each row."""
-    text = sa.bindparam("rows", type_=sa.Text)
-    each = sa.func.json_each(text) if dialect == "sqlite" else sa.func.jsonb_array_elements(sa.cast(text, JSONB))
-    value = each.table_valued("value").c.value
-
-    def field(index: int) -> sa.ColumnElement[Any]:
-        if dialect == "sqlite":
-            return sa.func.json_extract(value, sa.literal_column(f"'$[{index}]'"))
-        return value.op("->>")(sa.literal_column(str(index)))
-
-    return sa.select(*(sa.cast(field(i), kind).label(name) for i, (name, kind) in enumerate(types.items()))).subquery()
+class BatchFacts(NamedTuple):
+    id: int
+    type: str
+    endpoint_id: str | None
+    size: int
+    created_at: float
 
 
-def as_json_rows(dialect: str, query: sa.Select) -> sa.Select:
-    """The query's rows as one JSON text, in no certain order. SQLite's driver would give up the GIL for each row."""
-    columns = query.subquery().c
-    if dialect == "sqlite":
-        return sa.select(sa.func.json_group_array(sa.func.json_array(*columns)))
-    return sa.select(sa.cast(sa.func.json_agg(sa.func.json_build_array(*columns)), sa.Text))
-
-
-def is_for(endpoint: sa.Row, batch: sa.Row) -> bool:
+def is_for(endpoint: sa.Row, batch: sa.Row | BatchFacts) -> bool:
     """Whether a batch of the endpoint's program is for it. What an operator addressed to it passes its filter."""
     return batch.endpoint_id == endpoint.id if batch.endpoint_id else wants(endpoint.events, batch.type)
 
 
-@cache
-def _insert(dialect: str) -> sa.Insert:
-    new = json_rows(dialect, batch_id=sa.BigInteger, position=sa.Integer, due_at=sa.Double)
-    values: dict[str, Any] = {
-        "endpoint_id": sa.bindparam("endpoint", type_=sa.Text),
-        "state": sa.literal("pending"),
-        "queued_at": new.c.due_at,
-        "attempts": sa.literal(0),
-        "retries": sa.literal(0),
-        **dict(new.c.items()),
+def enqueue(connection: sa.Connection, wanted: Iterable[tuple[str, BatchFacts]]) -> None:
+    """Makes a delivery of each event of each batch for its endpoint, due from the batch's `created_at`."""
+    rows = [(to, batch.id, position, batch.created_at) for to, batch in wanted for position in range(batch.size)]
+    connection.execute(_insert(connection.dialect.name), {"rows": json.dumps(rows)})
+
+
+def top_up(connection: sa.Connection, some: Sequence[sa.Row]) -> None:
+    """Makes deliveries of each endpoint's next page or two of events. Small needs come first, if not all fit."""
+    dialect = connection.dialect.name
+    ahead = dict(connection.execute(_ahead(dialect), {"ids": [endpoint.id for endpoint in some]}).all())
+    steps = sorted((_next_step(endpoint, json.loads(ahead[endpoint.id])) for endpoint in some), key=lambda s: s.size)
+    room, taken = _MOST_MADE_AT_ONCE, []
+    for step in steps:
+        if (room := room - step.size) >= 0:
+            taken.append(step)
+    moves = [(step.endpoint.id, step.endpoint.revision, step.endpoint.queued_through, step.through) for step in taken]
+    moved = set(connection.scalars(_advance(dialect), {"rows": json.dumps(moves)}))
+    enqueue(connection, ((s.endpoint.id, batch) for s in taken if s.endpoint.id in moved for batch in s.wanted))
+
+
+def due_pages(
+    connection: sa.Connection, endpoint_ids: list[str], now: float, but: list[int], *, probe: bool
+) -> dict[str, list[Delivery]]:
+    """Each endpoint's next deliveries, oldest first, leaving out the ids in `but`. For a probe, just one."""
+    if not endpoint_ids:
+        return {}
+    parameters = {"ids": endpoint_ids, "now": now, "rows": json.dumps([[delivery_id] for delivery_id in but])}
+    found = connection.execute(_due(connection.dialect.name, probe), parameters)
+    pages = {endpoint_id: sorted(json.loads(page)) for endpoint_id, page in found.all()}
+    positions = defaultdict(list)
+    for page in pages.values():
+        for *_, batch_id, position in page:
+            positions[batch_id].append(position)
+    events = {}
+    for batch_id, digest, packed in connection.execute(_BODIES, {"ids": list(positions)}).all():
+        bodies = outbox.unpack(packed)
+        events[batch_id] = {at: (outbox.event_id(digest, at), bodies[at]) for at in positions[batch_id]}
+    return {
+        endpoint_id: [Delivery(key, *events[batch_id][at], retries) for _, key, retries, batch_id, at in page]
+        for endpoint_id, page in pages.items()
     }
-    return deliveries.insert().from_select(list(values), sa.select(*values.values()))
 
 
-def enqueue(connection: sa.Connection, endpoint_id: str, some: Sequence[sa.Row], due_at: float | None = None) -> None:
-    """Makes a delivery of each event of these batches, due from when it was made unless `due_at` says otherwise."""
-    starts = [(batch.id, batch.size, due_at or batch.created_at) for batch in some]
-    rows = json.dumps([(batch_id, position, due) for batch_id, size, due in starts for position in range(size)])
-    connection.execute(_insert(connection.dialect.name), {"rows": rows, "endpoint": endpoint_id})
+class _Step(NamedTuple):
+    endpoint: sa.Row
+    through: int
+    wanted: list[BatchFacts]
+    size: int
 
 
-def top_up(connection: sa.Connection, endpoint: sa.Row) -> None:
-    """Makes deliveries of the next thousand or so events in the outbox."""
-    through, size, wanted = endpoint.queued_through, 0, []
-    for batch in connection.execute(_AHEAD, {"program": endpoint.program, "after": through}).all():
+def _next_step(endpoint: sa.Row, ahead: list[list[Any]]) -> _Step:
+    through, wanted, size = endpoint.queued_through, [], 0
+    for batch in map(BatchFacts._make, sorted(ahead)):
         through = batch.id
         if is_for(endpoint, batch):
             wanted.append(batch)
-            size += batch.size
-            if size >= BATCH_SIZE:
+            if (size := size + batch.size) >= PAGE:
                 break
-    step = {"endpoint": endpoint.id, "seen": endpoint.revision, "after": endpoint.queued_through, "through": through}
-    if connection.execute(_ADVANCE, step).rowcount:
-        enqueue(connection, endpoint.id, wanted)
+    return _Step(endpoint, through, wanted, size)
+
+
+@cache
+def _ahead(dialect: str) -> sa.Select:
+    unqueued = sa.select(*batches.c[BatchFacts._fields]).where(IS_UNQUEUED).correlate(endpoints)
+    next_ones = rows_out(dialect, unqueued.order_by(batches.c.id).limit(_BATCHES_LOOKED_AT))
+    return sa.select(endpoints.c.id, next_ones).where(IS_LISTED)
+
+
+@cache
+def _advance(dialect: str) -> sa.Update:
+    """Moves no endpoint that an operator or another dispatcher has changed since it was read."""
+    move = rows_in(dialect, endpoint=sa.Text, seen=sa.Integer, start=sa.BigInteger, through=sa.BigInteger)
+    unchanged = (endpoints.c.revision == move.c.seen, endpoints.c.queued_through == move.c.start)
+    update = endpoints.update().where(endpoints.c.id == move.c.endpoint, *unchanged)
+    return update.values(queued_through=move.c.through).returning(endpoints.c.id)
+
+
+@cache
+def _insert(dialect: str) -> sa.Insert:
+    new = rows_in(dialect, endpoint_id=sa.Text, batch_id=sa.BigInteger, position=sa.Integer, due_at=sa.Double)
+    zero = sa.literal(0)
+    rest: dict[str, Any] = {
+        "queued_at": new.c.due_at,
+        "state": sa.literal("pending"),
+        "attempts": zero,
+        "retries": zero,
+    }
+    return deliveries.insert().from_select([*new.c.keys(), *rest], sa.select(new, *rest.values()))
+
+
+@cache
+def _due(dialect: str, probe: bool) -> sa.Select:
+    order = deliveries.c["due_at", "id"]
+    due = sa.select(*order, *deliveries.c["retries", "batch_id", "position"]).correlate(endpoints)
+    due = due.where(IS_DUE, deliveries.c.id.not_in(sa.select(rows_in(dialect, id=sa.BigInteger))))
+    # A probe takes what came due last, so that retries keep to their schedule however long the backlog is.
+    page = due.order_by(*map(sa.desc, order)).limit(1) if probe else due.order_by(*order).limit(PAGE)
+    return sa.select(endpoints.c.id, rows_out(dialect, page)).where(IS_LISTED)

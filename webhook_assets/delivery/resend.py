@@ -11,7 +11,7 @@ from recon_schemas.events import EndpointTest, Ping
 from recon_schemas.home import Home
 from webhook_assets import outbox
 from webhook_assets.delivery.endpoints import find_endpoint
-from webhook_assets.delivery.queues import BATCH_FACTS, enqueue, is_for
+from webhook_assets.delivery.queues import BatchFacts, enqueue, is_for
 from webhook_assets.tables import batches, deliveries
 
 
@@ -51,7 +51,7 @@ def replay(home: Home, endpoint_id: str, start: datetime, end: datetime | None =
     if end and end <= start:
         raise UsageError("The period ends before it starts.")
     endpoint, now = _endpoint(home, endpoint_id), time.time()
-    made = sa.select(*BATCH_FACTS).where(
+    made = sa.select(*batches.c[BatchFacts._fields]).where(
         batches.c.program == endpoint.program,
         batches.c.endpoint_id.is_(None),
         batches.c.created_at >= start.timestamp(),
@@ -60,7 +60,7 @@ def replay(home: Home, endpoint_id: str, start: datetime, end: datetime | None =
     with home.database.connect() as connection:
         wanted = [batch for batch in connection.execute(made.order_by(batches.c.id)).all() if is_for(endpoint, batch)]
         for batch in wanted:
-            enqueue(connection, endpoint_id, [batch], now)
+            enqueue(connection, [(endpoint_id, BatchFacts(*batch)._replace(created_at=now))])
             connection.commit()  # A long replay must not keep other writers waiting.
     return sum(batch.size for batch in wanted)
 
