@@ -26,7 +26,7 @@ def _breaks(snapshot: Snapshot, day: date) -> pl.LazyFrame:
 def _open_items(snapshot: Snapshot, day: date) -> pl.LazyFrame:
     written_off = snapshot.read("breaks", day).filter(status="written_off")["break_id"]
     items = snapshot.scan("open_items", [day]).filter(~pl.col("break_id").is_in(written_off.implode()).fill_null(False))
-    return items.drop("position").rename({"item_date": "date"})
+    return items.sort("item_date", "side", "position", "item_id").drop("position").rename({"item_date": "date"})
 
 
 def _fbo(snapshot: Snapshot, day: date) -> pl.LazyFrame:
@@ -38,7 +38,9 @@ def _ownership(snapshot: Snapshot, day: date) -> pl.LazyFrame:
     proof = snapshot.read("fbo_proof", day)
     if proof["unexplained_minor"].has_nulls():
         raise UsageError(f"Ownership on {day} is unknown while that day's balances or statement are missing.")
-    accounts = snapshot.scan("balances", [day]).select("balance_id", "currency", "account_id")
+    # After a file with no rows, the balances last reported stand.
+    reported_on = [each for each in snapshot.through(day) if "balances" in snapshot.days[each].tables][-1:]
+    accounts = snapshot.scan("balances", reported_on).select("balance_id", "currency", "account_id")
     holders = snapshot.scan("accounts", [day]).group_by("account_id")
     customers = (
         snapshot.scan("roll_forward", [day])

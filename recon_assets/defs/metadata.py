@@ -4,8 +4,8 @@ from typing import Any
 
 import dagster as dg
 
+from recon_assets.engine import ENGINE_VERSION
 from recon_assets.pipeline.plan import Plan
-from recon_assets.pipeline.stages import ENGINE_VERSION
 from recon_assets.review.wording import figure, headline, label
 from recon_assets.storage.digests import digest
 from recon_assets.storage.parts import PartStore, control_totals, count_rows
@@ -32,7 +32,12 @@ def table_metadata(contract: Contract) -> dict[str, Any]:
     ]
     sources = {c.name: c.sources for c in contract.columns if c.sources}
     if contract.name in INPUTS:
-        sources["file"] = ("landed_files.file",)
+        # Every value of an input is read from a landed file.
+        sources = dict.fromkeys(contract.schema, ("landed_files.file",))
+        if contract.name == "network":
+            sources["card_id"] += ("cards.card_id", "cards.card_token")
+    elif contract.name == "set_aside":
+        sources = dict.fromkeys(contract.schema, ("landed_files.file",)) | sources
     lineage = {
         name: [dg.TableColumnDep(dg.AssetKey(table), column) for table, column in (s.split(".") for s in origins)]
         for name, origins in sources.items()

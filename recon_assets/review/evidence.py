@@ -18,7 +18,7 @@ from recon_assets.review.restatements import restatements
 from recon_assets.review.verify.days import CARRIED_TABLES
 from recon_assets.review.verify.home import with_opening_day
 from recon_assets.review.verify.pack import hash_files, list_hashes, seal_of, verify_pack
-from recon_assets.review.verify.stored import check_parts
+from recon_assets.review.verify.stored import check_decisions, check_parts
 from recon_assets.review.verify.verdict import Verdict
 from recon_assets.review.wording import Progress
 from recon_assets.review.writers import write_csv
@@ -101,6 +101,7 @@ def _copy_days(history: History, days: list[date], pack: Path, progress: Progres
     is_recorded = recorded.keys() >= paths and all(map(history.version, days))
     verdict.record("the head against the database", [] if is_recorded else ["Some days are not on record."], len(days))
     check_parts(books.lake, (recorded[path] for path in sorted(paths & recorded.keys())), verdict)
+    check_decisions(history.stored_decisions(), history.applied_decisions, verdict)
     _require(verdict)
 
     def copy(table: str, path: str) -> Part:

@@ -81,6 +81,11 @@ class History:
             shown = [self.results.get(fingerprint, {}) for fingerprint in connection.scalars(query)]
         return {table: [part.path for part in parts] for tables in shown for table, parts in tables.items() if parts}
 
+    @property
+    def applied_decisions(self) -> set[int]:
+        """Those that any version of any day rests on."""
+        return {number for versions in self.versions.values() for each in versions for number in each["decisions"]}
+
     def stored_decisions(self) -> list[Record]:
         """The log exactly as stored, unchecked: each body is JSON text."""
         query = sa.select(decisions).filter_by(program=self.head.program).order_by(decisions.c.id)

@@ -32,7 +32,8 @@ def headline(proof: Iterable[Mapping[str, Any]]) -> str:
     ran = [row for row in rows if row["status"] != "not_run"]
 
     def amounts(of: Callable[[Mapping[str, Any]], int]) -> str:
-        return ", ".join(money(of(row), row["currency"]) for row in ran if of(row))
+        listed = [money(of(row), row["currency"]) for row in ran if of(row)]
+        return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
 
     sentences = []
     if short := amounts(

@@ -45,7 +45,9 @@ def nearest(head: Snapshot, item: Record) -> list[Record]:
         piles.append(_near_rows(head, item, sides[0]).filter(same_size))
     likeness = pl.sum_horizontal(same_size * 3, *shared)
     # Among millions of purchases an equal amount alone says little, and among a day's few bank entries a lot.
-    is_alike = pl.col("likeness") >= pl.when("is_open").then(3).otherwise(5) if is_card else pl.lit(True)
+    is_alike = pl.col("likeness") >= (pl.when("is_open").then(3).otherwise(5) if is_card else 3)
+    if not is_card:
+        is_alike |= pl.col("currency") == item["currency"]
     rows = pl.concat(piles, how="diagonal_relaxed").with_columns(likeness=likeness).filter(is_alike)
     rows = rows.collect().unique(["side", "item_id", "item_date"], keep="first", maintain_order=True)
     order = (

@@ -23,8 +23,8 @@ SIDE_ROWS = {
     "bank": ("fbo", "entry_id"),
 }
 
-_INDEXED_ROWS = 50_000
-"""A smaller part is read faster than it is looked up."""
+_LARGE_ROWS = 50_000
+"""A smaller part is read faster than it is ruled out."""
 
 
 class Sources:
@@ -57,26 +57,25 @@ class Sources:
                 if days is None or day in days
                 for part in parts
             ]
-            if column == INPUTS[kind].key:
-                parts = self._holding(kind, parts, values)
-            rows = scan_parts(self._head.lake, kind, (part.path for part in parts)).filter(is_among(column, values))
-            found.append(rows.collect().with_columns(_of_file(layer, "sha256"), _of_file(layer, "received_at")))
+            paths = (part.path for part in self._holding(kind, parts, column, values))
+            rows = scan_parts(self._head.lake, kind, paths).filter(is_among(column, values)).collect()
+            found.append(rows.with_columns(_of_file(layer, "sha256"), _of_file(layer, "received_at")))
+        rows = pl.concat(found).unique(pl.exclude("received_at"), keep="first", maintain_order=True)
         if kind == "fbo" and values:
-            found.append(self._named_entries(column, values, days))
-        rows = pl.concat(found).unique(["file", "sha256", "line", *INPUTS[kind].schema.names()[:2]], keep="last")
+            named = self._named_entries(column, values, days)
+            rows = pl.concat([rows.join(named, on=["file", "sha256", "business_date"], how="anti"), named])
         return rows.sort("business_date", "file", "received_at", "line")
 
-    def _holding(self, kind: str, parts: list[Part], ids: Collection[str]) -> list[Part]:
-        """Leaves out the large parts whose index of ids rules them out."""
-        key = str(INPUTS[kind].key)
-        wanted = pl.DataFrame({key: list(ids)}).select(id_hashes(kind)).to_series()
-        is_wanted = (
-            pl.col("id_hash") == pl.lit(wanted[0], pl.UInt64)
-            if len(ids) == 1
-            else pl.col("id_hash").is_in(wanted.implode())
-        )
-        large = [part for part in parts if part.rows >= _INDEXED_ROWS]
-        hits = pl.collect_all(self._store.hashes(kind, [part]).select(is_wanted.any()) for part in large)
+    def _holding(self, kind: str, parts: list[Part], column: str, values: Collection[str]) -> list[Part]:
+        """Rules large parts out by their index of ids or, for another column, by reading that column alone."""
+        large = [part for part in parts if part.rows >= _LARGE_ROWS]
+        if column == INPUTS[kind].key:
+            wanted = is_among("id_hash", pl.DataFrame({column: list(values)}).select(id_hashes(kind)).to_series())
+            scans = (self._store.hashes(kind, [part]) for part in large)
+        else:
+            wanted = is_among(column, values)
+            scans = (scan_parts(self._head.lake, kind, [part.path]) for part in large)
+        hits = pl.collect_all(scan.filter(wanted).select(pl.len()) for scan in scans)
         ruled_out = {part.path for part, hit in zip(large, hits, strict=True) if not hit.item()}
         return [part for part in parts if part.path not in ruled_out]
 
@@ -84,20 +83,35 @@ class Sources:
         """An entry that the bank gave no id, or a repeated one, has an id of its own only in the day's table."""
         lines = self._head.scan("fbo", [day for day in self._head.days if days is None or day in days])
         rows = lines.filter(is_among(column, values)).collect()
-        hashes = [self._files_in_force(day).get(file) for day, file in rows["business_date", "file"].rows()]
-        received = {arrival.sha256: arrival.received_at for arrival in self._history.arrivals}
+        hashes = [self._version("fbo", day)["files"][file] for day, file in rows["business_date", "file"].rows()]
+        received = {arrival.sha256: arrival.received_at for arrival in reversed(self._history.arrivals)}
         return rows.with_columns(
             sha256=pl.Series(hashes, dtype=pl.String),
-            received_at=pl.Series([received.get(sha256 or "") for sha256 in hashes], dtype=pl.String),
+            received_at=pl.Series([received[sha256] for sha256 in hashes], dtype=pl.String),
         )
+
+    def locate(self, items: list[Record]) -> None:
+        """Gives each item its `source`: the row in force that it came from. A batch has none."""
+        for item in items:
+            item["source"] = None
+        for side, (kind, key) in SIDE_ROWS.items():
+            carried_in = [item for item in items if item["side"] == side and item["item_date"] not in self._head.days]
+            ours = [item for item in items if item["side"] == side and item["item_date"] in self._head.days]
+            rows = self.find(kind, key, {item["item_id"] for item in ours}, {item["item_date"] for item in ours})
+            for item in ours:
+                own = rows.filter(pl.col(key) == item["item_id"], business_date=item["item_date"])
+                item["source"] = self._in_force(kind, own)
+            rows = self.find("opening_items", "item_id", {item["item_id"] for item in carried_in})
+            for item in carried_in:
+                item["source"] = self._in_force("opening_items", rows.filter(item_id=item["item_id"], side=side))
+
+    def _in_force(self, kind: str, rows: pl.DataFrame) -> Record | None:
+        return next((row for row in self.describe(kind, rows) if row["status"] == "in_force"), None)
 
     def _version(self, kind: str, day: date) -> Record:
         """The first day's version holds the opening files too."""
         first = min(self._head.days, default=day)
         return self._history.version(first if kind == "opening_items" else max(day, first))
-
-    def _files_in_force(self, day: date) -> dict[str, str]:
-        return self._history.version(day).get("files", {})
 
     def describe(self, kind: str, rows: pl.DataFrame) -> list[Record]:
         """The newest few of the rows that `find` gave."""
@@ -127,9 +141,14 @@ class Sources:
         return files["status", "reason"].row(-1) if files.height else ("not_reconciled", None)
 
 
-def is_among(column: str, values: Collection[object]) -> pl.Expr:
-    """Parquet's statistics rule out most of a month from a test of equality."""
-    return pl.col(column) == next(iter(values)) if len(values) == 1 else pl.col(column).is_in(list(values))
+def is_among(column: str, values: Collection[object] | pl.Series) -> pl.Expr:
+    """A test of equality is quicker than a set's, and Parquet's statistics rule out most of a month from it."""
+    wanted = values if isinstance(values, pl.Series) else pl.Series(list(values))
+    return (
+        pl.col(column) == pl.lit(wanted[0], wanted.dtype)
+        if wanted.len() == 1
+        else pl.col(column).is_in(wanted.implode())
+    )
 
 
 def _of_file(layer: dict[str, Arrival], fact: str) -> pl.Expr:

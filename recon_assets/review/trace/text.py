@@ -18,6 +18,7 @@ def _lines(id_: str, story: Record) -> Iterator[str]:
         "Breaks": [line for each in story["breaks"] for line in _break(each)],
         "Rows": [*(line for row in story["rows"] for line in _row(row)), *([f"and {more:,} earlier"] if more else [])],
         "Roll-forward": list(_balance(story["balance"])),
+        "Latest postings on those days": [_posting(row) for row in story["postings"]],
         "Matches": [line for match in story["matches"] for line in _match(match)],
         "Open items": [line for item in story["open_items"] for line in _open_item(item)],
         "Program funds": [f"{m['date']}  {_money(m)}  {label(m['source'])}" for m in story["program_funds"]],
@@ -40,6 +41,12 @@ def _row(row: Record) -> Iterator[str]:
     yield "  " + ", ".join(f"{name} {value}" for name, value in row["values"].items())
     yield f"  SHA-256 {row['sha256']}, received {row['received_at']}"
     yield f"  layout {row['layout_version']}, Dagster run {row['run_id'] or 'none'}"
+
+
+def _posting(row: Record) -> str:
+    values, status = row["values"], "" if row["status"] == "in_force" else f" ({label(row['status'])})"
+    what = f"{values['transaction_id']}  {values['transfer_type']:<8}{_money(values):>18}"
+    return f"{row['business_date']}  {what}  {row['file']}, line {row['line']}{status}"
 
 
 def _balance(days: list[Record]) -> Iterator[str]:

@@ -39,8 +39,7 @@ def verify_program(home: Home, program: str, progress: Progress) -> Verdict:
     stored = [*history.results.values(), *(arrival.days for arrival in history.arrivals)]
     parts = [part for groups in stored for group in groups.values() for part in group]
     sound = {part.path for part in parts} - check_parts(home.lake, parts, verdict)
-    applied = (number for day in days for number in history.version(day).get("decisions", ()))
-    check_decisions(history.stored_decisions(), applied, verdict)
+    check_decisions(history.stored_decisions(), history.applied_decisions, verdict)
     _check_files(history, sound, verdict)
 
     unsound = {day for day, entry in books.days.items() if not all(map(sound.issuperset, entry.tables.values()))}
