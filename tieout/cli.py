@@ -10,7 +10,7 @@ from tieout.failures import describe_failure
 
 COMMANDS = (
     "init", "demo", "run", "up", "check", "files", "export", "breaks", "decide", "trace", "rules", "report", "audit",
-    "verify", "webhooks", "queue",
+    "verify", "webhooks", "queue", "work",
 )  # fmt: skip
 
 

@@ -19,9 +19,9 @@ from recon_assets.defs.due import Outlook, last_overdue
 from recon_assets.defs.liveness import JOB, RUN_LOCK
 from recon_assets.defs.partitions import partition_key
 from recon_assets.defs.run_tags import PROGRAM_TAG, THROUGH_TAG, reach_of, size_tags
+from recon_assets.engine import ENGINE_VERSION
 from recon_assets.pipeline.progress import throttled
 from recon_assets.pipeline.runner import lock_program, read_catalog
-from recon_assets.pipeline.stages import ENGINE_VERSION
 from recon_assets.storage import decisions
 from recon_assets.storage.arrivals import read_arrivals
 from recon_assets.storage.digests import digest

@@ -1,1 +1,4 @@
 """The controls, in pure Polars: frames and settings in, frames out."""
+
+ENGINE_VERSION = 1
+"""Raise it with any change that can alter a result: every day is then computed again."""

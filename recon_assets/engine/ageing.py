@@ -1,12 +1,14 @@
 """When an open item stops being in transit, and when it waits for a file instead."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 
 import polars as pl
 
+from recon_assets.engine.card import on_both_sides
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import AMOUNT, IDENTITY, SIDE
+from recon_assets.engine.shards import Shards, in_memory
 from recon_schemas.tables.results import OPEN_ITEMS
 
 DUPLICATE_DAYS = 7
@@ -46,26 +48,35 @@ _DIFFERENCES_WAITING = {
 
 
 def age_items(
-    day: Day, items: pl.DataFrame, before: pl.DataFrame, postings_between: Callable[[date, date], pl.LazyFrame]
-) -> pl.DataFrame:
+    day: Day,
+    items: pl.LazyFrame,
+    before: pl.LazyFrame,
+    postings_between: Callable[[date, date], pl.LazyFrame],
+    shards: Shards,
+) -> Iterator[pl.DataFrame]:
     """The `open_items` table. `before` is the previous day's, whose search for duplicates is not repeated."""
-    items = items.sort("position", "side", "control")
-    items = items.with_columns(day.calendar.due_dates(items["item_date"]))
-    is_late = pl.col("due_on") < day.date
-    waiting_for = pl.lit(None, pl.String)
+    known = before.filter(_IS_POSTING, _IS_CARD, status="break").select(*IDENTITY, "duplicate_of", searched=True)
     if day.gaps:
         # An item whose id the other side has too is part of a split, and its rest may be on either side.
-        shared = (pl.col(name).is_not_null() & (SIDE.n_unique().over(name) > 1) for name in ("arn", "network_txn_id"))
-        waiting_for = _waiting_for(day, items.with_columns(shares_an_id=pl.any_horizontal(shared)), _ITEMS_WAITING)
-    items = items.with_columns(waiting_for=pl.when(is_late).then(waiting_for))
+        sides = items.filter(_IS_POSTING), items.filter(SIDE == "network")
+        shared = (pl.col(name).is_in(on_both_sides(*sides, name).implode()) for name in ("arn", "network_txn_id"))
+        items = items.with_columns(shares_an_id=pl.any_horizontal(shared))
+    return (_age(day, batch, known, postings_between) for batch in shards.batches(items))
+
+
+def _age(
+    day: Day, items: pl.DataFrame, known: pl.LazyFrame, postings_between: Callable[[date, date], pl.LazyFrame]
+) -> pl.DataFrame:
+    items = items.with_columns(day.calendar.due_dates(items["item_date"]))
+    is_late = pl.col("due_on") < day.date
+    items = items.with_columns(waiting_for=pl.when(is_late).then(_waiting_for(day, items, _ITEMS_WAITING)))
     is_break = is_late & pl.col("waiting_for").is_null()
     items = items.with_columns(status=pl.when(is_break).then(pl.lit("break")).otherwise(pl.lit("in_transit")))
     breaks = items.with_row_index("row").filter(status="break")
     if breaks.is_empty():
         return OPEN_ITEMS.conform(items)
 
-    known = before.filter(status="break").select(*IDENTITY, "duplicate_of", searched=True).unique(IDENTITY)
-    breaks = breaks.join(known, on=IDENTITY, how="left", maintain_order="left")
+    breaks = breaks.join(in_memory(known).unique(IDENTITY), on=IDENTITY, how="left", maintain_order="left")
     new = breaks.filter(_IS_POSTING, _IS_CARD, pl.col("searched").is_null())
     if new.height:
         breaks = breaks.update(_find_originals(new, postings_between), on="row")

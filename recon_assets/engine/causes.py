@@ -107,7 +107,7 @@ def _as_units(money: pl.DataFrame) -> pl.DataFrame:
 
 
 def _slipped_pairs(items: pl.DataFrame, link: list[str]) -> pl.DataFrame:
-    """Open items that share the link, whose amounts differ only in sign or by a factor of 100, and that have no rival."""
+    """Open items that share the link, differ only in sign or by a factor of 100, and have no rival."""
     is_ours = SIDE.is_in(["ledger", "batch"])
     # Such amounts have the same digits, which makes a key to join on.
     items = items.with_columns(digits=AMOUNT.abs().cast(pl.String).str.strip_chars_end("0"))
@@ -166,8 +166,8 @@ def _explain_differences(new: pl.DataFrame, clues: Clues) -> Iterator[pl.DataFra
     rows = clues.table("differences").collect().unique(key, keep="none").join(new.select(*key, "break_id"), on=key)
     yield _say(rows.filter(code="WRONG_CARD"), pl.format("The network names card {}.", "card_id"), None)
     rows = rows.filter(code="AMOUNT_MISMATCH").with_columns(ours="ledger_minor", theirs=pl.col("ledger_minor") + AMOUNT)
-    sides = pl.format("he ledger has {}, and the other side {}.", major("ours"), major("theirs"))
-    yield _say(rows.filter(_IS_FLIPPED | _IS_SCALED), pl.format("{}: t{}", _SLIP, sides), _SLIP_REMEDY)
+    sides = pl.format("ledger has {}, and the other side {}.", major("ours"), major("theirs"))
+    yield _say(rows.filter(_IS_FLIPPED | _IS_SCALED), pl.format("{}: the {}", _SLIP, sides), _SLIP_REMEDY)
 
     if (sums := rows.filter(pl.col("control") == "transfer")).height:
         amount = ["currency", "amount_minor"]
@@ -176,15 +176,14 @@ def _explain_differences(new: pl.DataFrame, clues: Clues) -> Iterator[pl.DataFra
         cause = pl.format("The bank's entry differs by exactly {}, which has no entry of its own.", "item_id")
         remedy = pl.format("Send {} again under settlement group {}.", "item_id", "subject")
         yield _say(sums.join(strays, on=amount), cause, remedy)
-        members = clues.matches_since(sums.select(pl.min("item_date")).item())
-        members = members.filter(pl.col("match_id").is_in(sums["match_id"].implode()), side="ledger")
-        members = (
-            members.select("match_id", "item_id", -AMOUNT).collect().unique(["match_id", "amount_minor"], keep="none")
-        )
+        matches = clues.matches_since(sums.select(pl.min("item_date")).item())
+        matches = matches.filter(pl.col("match_id").is_in(sums["match_id"].implode()), side="ledger")
+        members = matches.select("match_id", "item_id", -AMOUNT).collect()
+        members = members.unique(["match_id", "amount_minor"], keep="none")
         cause = pl.format("The bank's entry leaves out exactly posting {}.", "item_id")
         remedy = pl.format("Trace {} with the bank, or reverse it under settlement group {}.", "item_id", "subject")
         yield _say(sums.join(members, on=["match_id", "amount_minor"]), cause, remedy)
-    yield _say(rows, pl.format("T{}", sides), None)
+    yield _say(rows, pl.format("The {}", sides), None)
 
 
 def _explain_balances(new: pl.DataFrame, standing: pl.DataFrame, clues: Clues) -> Iterator[pl.DataFrame]:

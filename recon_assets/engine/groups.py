@@ -23,7 +23,7 @@ def match_groups(
 
     def settle(members: pl.DataFrame, by: list[str]) -> pl.DataFrame:
         first_posting = pl.col("item_id").filter(_IS_POSTING).first().over(by)
-        members = members.with_columns(match_id(day, control, first_posting))
+        members = members.with_columns(match_id(day.date, control, first_posting))
         outcome.add_matches(members, day, rule)
         return members
 

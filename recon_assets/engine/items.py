@@ -8,6 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 from recon_assets.engine.day import Day
+from recon_assets.engine.shards import Shards, Tables
 from recon_schemas.tables.contract import Contract
 from recon_schemas.tables.results import DIFFERENCES, FUND_MOVEMENTS, MATCHES, OPEN_ITEMS
 
@@ -27,6 +28,11 @@ COUNTS_AS = pl.when(SIDE.is_in(["ledger", "batch"])).then(-AMOUNT).otherwise(AMO
 def stack(contract: Contract, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     filled = [contract.conform(frame) for frame in frames if frame.height]
     return pl.concat(filled) if filled else contract.empty()
+
+
+def take(items: pl.DataFrame, columns: list[str], rows: pl.Series) -> pl.DataFrame:
+    """Gathering from one chunk is several times quicker than from many, even counting the copy."""
+    return items[columns].rechunk()[rows]
 
 
 def without_rows(items: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
@@ -74,14 +80,18 @@ def opening_items(rows: pl.DataFrame, day: Day) -> pl.DataFrame:
     )
 
 
-def match_id(day: Day, control: str, first_item: pl.Expr) -> pl.Expr:
-    return pl.concat_str(pl.lit(f"{day.date}:{control}:"), first_item).alias("match_id")
+def match_id(day: date, control: str, first_item: pl.Expr) -> pl.Expr:
+    return pl.concat_str(pl.lit(f"{day}:{control}:"), first_item).alias("match_id")
 
 
-def match_rows(items: pl.DataFrame, day: Day, rule: str, *, undone: bool = False) -> pl.DataFrame:
+def match_rows(items: pl.DataFrame, day: date, rule: str, *, undone: bool = False) -> pl.DataFrame:
     """Items that have a `match_id`, as rows of the `matches` table."""
-    rows = items.with_columns(matched_on=pl.lit(day.date), rule=pl.lit(rule), undone=pl.lit(undone))
+    rows = items.with_columns(matched_on=pl.lit(day), rule=pl.lit(rule), undone=pl.lit(undone))
     return MATCHES.conform(rows)
+
+
+def as_differences(found: pl.DataFrame, day: date, control: str, code: str) -> pl.DataFrame:
+    return found.with_columns(control=pl.lit(control), code=pl.lit(code), item_date=pl.lit(day))
 
 
 def fund_movements(rows: Frame, source: str, amount: pl.Expr = AMOUNT, item_id: str = "item_id") -> Frame:
@@ -100,11 +110,20 @@ class Outcome:
     funds: list[pl.DataFrame] = field(default_factory=list)
     unfit_decisions: list[int] = field(default_factory=list)
 
+    def add(self, tables: Tables, shards: Shards) -> None:
+        """Takes in what a card rule made of a shard."""
+        for name, pile in (("matches", self.matches), ("provisional_matches", self.provisional)):
+            if name in tables:
+                pile.append(shards.keep(tables[name]))
+        if "fund_movements" in tables:
+            self.funds.append(tables["fund_movements"])
+        if "differences" in tables:
+            self.differences = stack(DIFFERENCES, [self.differences, tables["differences"]])
+
     def add_matches(self, items: pl.DataFrame, day: Day, rule: str, *, undone: bool = False) -> None:
         if items.height:
-            self.matches.append(match_rows(items, day, rule, undone=undone).lazy())
+            self.matches.append(match_rows(items, day.date, rule, undone=undone).lazy())
 
     def add_differences(self, found: pl.DataFrame, day: Day, control: str, code: str) -> None:
         if found.height:
-            found = found.with_columns(control=pl.lit(control), code=pl.lit(code), item_date=pl.lit(day.date))
-            self.differences = stack(DIFFERENCES, [self.differences, found])
+            self.differences = stack(DIFFERENCES, [self.differences, as_differences(found, day.date, control, code)])

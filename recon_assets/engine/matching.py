@@ -1,7 +1,7 @@
 """A day's matching: the card, settlement and transfers controls, then decisions, then ageing."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -14,7 +14,7 @@ from recon_assets.engine.day import Day
 from recon_assets.engine.groups import match_groups
 from recon_assets.engine.items import AMOUNT, ITEM, SIDE, Outcome, as_items, fund_movements, match_id, stack
 from recon_assets.engine.settlement import fund_batches, make_batches
-from recon_assets.engine.shards import Shards
+from recon_assets.engine.shards import Shards, in_memory
 from recon_assets.engine.transfers import close_netted_groups, match_equal_amounts
 from recon_schemas.currencies import to_minor
 from recon_schemas.money import total
@@ -36,45 +36,46 @@ class Activity:
 class History:
     """What earlier days leave to this one."""
 
-    open_items: pl.DataFrame
+    open_items: pl.LazyFrame
     differences: pl.DataFrame
     recent: Recent
     matches_since: Callable[[date], pl.LazyFrame]
     postings_between: Callable[[date, date], pl.LazyFrame]
 
 
-def match_day(day: Day, today: Activity, history: History, shards: Shards) -> tuple[Outcome, pl.DataFrame]:
+def match_day(day: Day, today: Activity, history: History, shards: Shards) -> tuple[Outcome, Iterator[pl.DataFrame]]:
     """What was matched, and the items left open. Every item ends up in exactly one of the two."""
     outcome = Outcome(history.differences)
-    carried = ITEM.conform(history.open_items)
-    set_apart, carried = carried.filter("by_hand"), carried.filter(~pl.col("by_hand"))
-    others = today.transactions.filter(_TRANSFER_TYPE != "card").collect()
+    carried = history.open_items.select(ITEM.schema.names())
+    is_for_card_rules = (pl.col("control") == "card") & ~pl.col("by_hand")
+    others = in_memory(today.transactions.filter(_TRANSFER_TYPE != "card"))
     _follow_own_postings(day, outcome, others)
 
     batches = make_batches(day, outcome, today.network, today.network_totals)
-    cards = _match_cards(day, outcome, today, pl.concat([carried, batches]).filter(control="card"), history, shards)
+    cards = _match_cards(day, outcome, today, carried.filter(is_for_card_rules), batches, history, shards)
+    carried_money = in_memory(carried.filter(~is_for_card_rules))
+    money = [carried_money.filter(~pl.col("by_hand")), batches.filter(SIDE == "batch")]
+    money_left = _match_money(day, outcome, others, today.entries, pl.concat(money))
 
-    transfers = others.filter(_TRANSFER_TYPE.is_in(["ach", "wire", "check"]))
-    transfers = as_items(
-        transfers, "ledger", "transfer", day.date, item_id=pl.col("transaction_id"),
-        reference=pl.col("settlement_group_id"), transaction_date=pl.lit(None, pl.Date),
-    )  # fmt: skip
-    entries = as_items(today.entries, "bank", "transfer", day.date, item_id=pl.col("entry_id"))
-    money = pl.concat([carried.filter(control="transfer"), transfers, _take_program_funds(day, outcome, entries)])
-    money = match_groups(day, outcome, "transfer", "settlement_group", money, patient=False)
-    money = fund_batches(day, outcome, pl.concat([money, pl.concat([carried, batches]).filter(control="settlement")]))
-    unfunded, money = money.filter(SIDE == "batch"), money.filter(SIDE != "batch")
-    money = close_netted_groups(day, outcome, match_equal_amounts(day, outcome, money))
-
-    items = _close_moneyless(day, outcome, stack(ITEM, [cards, unfunded, money]))
-    items = apply_decisions(day, outcome, stack(ITEM, [items, set_apart]), history.matches_since)
+    # Open card items can be too many to hold, and only these few need more than ageing.
+    named = [item.item_id for decision in day.decided_today("match", "classify") for item in decision.items]
+    is_special = (AMOUNT == 0) | pl.col("item_id").is_in(pl.Series(named, dtype=pl.String).implode())
+    items = _close_moneyless(day, outcome, stack(ITEM, [cards.filter(is_special).collect(), money_left]))
+    items = apply_decisions(day, outcome, stack(ITEM, [items, carried_money.filter("by_hand")]), history.matches_since)
     outcome.differences = age_differences(day, outcome.differences)
-    return outcome, age_items(day, items, history.open_items, history.postings_between)
+    left_open = pl.concat([cards.filter(~is_special), items.lazy()])
+    return outcome, age_items(day, left_open, history.open_items, history.postings_between, shards)
 
 
 def _match_cards(
-    day: Day, outcome: Outcome, today: Activity, carried: pl.DataFrame, history: History, shards: Shards
-) -> pl.DataFrame:
+    day: Day,
+    outcome: Outcome,
+    today: Activity,
+    carried: pl.LazyFrame,
+    batches: pl.DataFrame,
+    history: History,
+    shards: Shards,
+) -> pl.LazyFrame:
     settles_on = pl.coalesce("settlement_date", "business_date").cast(pl.String)
     postings = as_items(
         today.transactions.filter(transfer_type="card"), "ledger", "card", day.date, item_id=pl.col("transaction_id"),
@@ -83,13 +84,30 @@ def _match_cards(
     records = as_items(today.network, "network", "card", day.date, item_id=pl.col("record_id"))
     if not day.has_network_records:
         # Records that come all the same stand in only for totals that did not.
-        records = records.clear() if today.network_totals.height else records
-        records = records.with_columns(reference=pl.lit(str(day.date)))
-        items = pl.concat([carried.lazy(), postings, records]).collect()
-        return match_groups(day, outcome, "card", "network_totals", items, patient=True)
-    ledger = pl.concat([carried.filter(SIDE == "ledger").lazy(), postings])
-    network = pl.concat([carried.filter(SIDE == "network").lazy(), records])
+        records = batches.filter(SIDE == "network").lazy() if today.network_totals.height else records
+        items = pl.concat([carried, postings, records.with_columns(reference=pl.lit(str(day.date)))])
+        return match_groups(day, outcome, "card", "network_totals", in_memory(items), patient=True).lazy()
+    ledger = pl.concat([carried.filter(SIDE == "ledger"), postings])
+    network = pl.concat([carried.filter(SIDE == "network"), records])
     return CardMatcher(day, shards, outcome, ledger, network).run(history.recent)
+
+
+def _match_money(
+    day: Day, outcome: Outcome, postings: pl.DataFrame, entries: pl.DataFrame, standing: pl.DataFrame
+) -> pl.DataFrame:
+    """The settlement and transfers controls share the bank's entries. A reference outranks a bare amount."""
+    transfers = as_items(
+        postings.filter(_TRANSFER_TYPE.is_in(["ach", "wire", "check"])), "ledger", "transfer", day.date,
+        item_id=pl.col("transaction_id"), reference=pl.col("settlement_group_id"), transaction_date=pl.lit(None, pl.Date),
+    )  # fmt: skip
+    entries = _take_program_funds(
+        day, outcome, as_items(entries, "bank", "transfer", day.date, item_id=pl.col("entry_id"))
+    )
+    items = pl.concat([standing.filter(SIDE != "batch"), transfers, entries])
+    items = match_groups(day, outcome, "transfer", "settlement_group", items, patient=False)
+    items = fund_batches(day, outcome, pl.concat([items, standing.filter(SIDE == "batch")]))
+    left = match_equal_amounts(day, outcome, items.filter(SIDE != "batch"))
+    return pl.concat([items.filter(SIDE == "batch"), close_netted_groups(day, outcome, left)])
 
 
 def _follow_own_postings(day: Day, outcome: Outcome, postings: pl.DataFrame) -> None:
@@ -151,5 +169,5 @@ def _close_moneyless(day: Day, outcome: Outcome, items: pl.DataFrame) -> pl.Data
 
 
 def _close_alone(day: Day, outcome: Outcome, items: pl.DataFrame, rule: str) -> None:
-    closed = items.with_columns(match_id(day, rule, pl.format("{}:{}", "side", "item_id")), control=pl.lit("none"))
+    closed = items.with_columns(match_id(day.date, rule, pl.format("{}:{}", "side", "item_id")), control=pl.lit("none"))
     outcome.add_matches(closed, day, rule)

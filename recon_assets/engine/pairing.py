@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from recon_assets.engine.items import take
+
 PAIRS = pl.Schema({"ledger": pl.UInt32, "network": pl.UInt32})
 
 # Among several candidates, those that also agree on these columns go first, in this order.
@@ -59,7 +61,7 @@ def pair(ledger: pl.DataFrame, network: pl.DataFrame, criteria: Criteria) -> pl.
         return pairs
     rivals = records.join(contested, on="fingerprint", how="semi")
     chosen = _pair_contested(_numbered(ledger, contested["ledger"]), _numbered(network, rivals["row"]), criteria)
-    return pl.concat([pairs, *chosen])
+    return pl.concat([pairs, pl.concat(chosen).sort("ledger")]) if chosen else pairs
 
 
 def _keyed(items: pl.DataFrame, criteria: Criteria) -> pl.DataFrame:
@@ -88,8 +90,9 @@ def _are_compatible(ledger: pl.DataFrame, network: pl.DataFrame, pairs: pl.DataF
     vetoes = [name for name in _IDS if name not in criteria.keys]
     dates = [] if criteria.days is None else ["transaction_date", "item_date"]
     names = [*criteria.keys, "currency", "amount_minor"]
-    left = ledger[names + vetoes + dates][pairs["ledger"]]
-    right = network[names + vetoes + dates][pairs["network"]].rename(lambda name: f"{name}_right")
+    compared = list(dict.fromkeys(names + vetoes + dates))
+    left = take(ledger, compared, pairs["ledger"])
+    right = take(network, compared, pairs["network"]).rename(lambda name: f"{name}_right")
     equal = [pl.col(name) == _other(name) for name in names]
     if not criteria.same_amount:
         equal[-1] = pl.col("amount_minor").sign() == _other("amount_minor").sign()

@@ -23,7 +23,6 @@ class Books:
     customers: pl.DataFrame | None
     """See `sum_balances`. None if no balances were reported."""
     fund_movements: pl.DataFrame
-    in_transit: pl.DataFrame
     differences: pl.DataFrame
     findings: pl.DataFrame
     write_offs: pl.DataFrame
@@ -65,7 +64,7 @@ def net_of(findings: pl.DataFrame, write_offs: pl.DataFrame) -> pl.DataFrame:
 
 
 def list_items(day: Day, before: pl.DataFrame, books: Books) -> pl.DataFrame:
-    """The `proof_items` table. `before` is the previous day's proof."""
+    """The `proof_items` table but for the open items in transit. `before` is the previous day's proof."""
 
     def lines(
         rows: pl.DataFrame, figure: str, source: pl.Expr | str, item: pl.Expr, amount: pl.Expr = AMOUNT
@@ -85,7 +84,6 @@ def list_items(day: Day, before: pl.DataFrame, books: Books) -> pl.DataFrame:
         lines(before, "program_funds", "brought_forward", pl.col("business_date").cast(pl.String), brought_forward),
         lines(books.fund_movements, "program_funds", pl.col("source"), item),
         lines(books.write_offs, "program_funds", "written_off", break_id),
-        lines(books.in_transit, "in_transit", pl.col("side"), item, COUNTS_AS),
         lines(books.differences.drop_nulls("waiting_for"), "in_transit", pl.col("code"), pl.col("subject")),
         lines(unseen, "in_transit", "missing_statement", ACCOUNT_LABEL, pl.col("unseen_minor")),
         lines(net_of(books.findings, books.write_offs), "in_breaks", pl.col("code"), break_id),
@@ -93,10 +91,18 @@ def list_items(day: Day, before: pl.DataFrame, books: Books) -> pl.DataFrame:
     return stack(PROOF_ITEMS, found)
 
 
-def prove(day: Day, items: pl.DataFrame, books: Books) -> pl.DataFrame:
+def list_in_transit(open_items: pl.LazyFrame) -> pl.LazyFrame:
+    """The rest of the `proof_items` table, which can be too long to hold."""
+    lines = open_items.filter(status="in_transit").with_columns(
+        figure=pl.lit("in_transit"), source="side", amount_minor=COUNTS_AS
+    )
+    return lines.select(PROOF_ITEMS.schema.names())
+
+
+def prove(day: Day, items: pl.LazyFrame, books: Books) -> pl.DataFrame:
     """One row per currency. Every figure but `unexplained` is the sum of its items."""
     sums: dict[str, dict[str, int]] = defaultdict(dict)
-    for currency, figure, amount in items.group_by("currency", "figure").agg(total(AMOUNT)).iter_rows():
+    for currency, figure, amount in items.group_by("currency", "figure").agg(total(AMOUNT)).collect().iter_rows():
         sums[currency][figure] = amount
     positive = {} if books.customers is None else dict(books.customers.select("currency", "positive").iter_rows())
     written_off = dict(books.write_offs.group_by("currency").agg(total(AMOUNT)).iter_rows())

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import polars as pl
 
-from recon_assets.engine.card import TOKEN_PREFIX
 from recon_assets.engine.items import AMOUNT
 from recon_assets.engine.reference_register import Register, finding, money_finding, not_among
+from recon_schemas.tables.inputs import TOKEN_PREFIX
 
 LATEST_CLEARING = timedelta(30)
 """A posting with no transaction date may be of a purchase made this long before."""
@@ -37,8 +37,8 @@ def find_misuse(register: Register, postings: pl.LazyFrame, records: pl.LazyFram
         yield from _find_unverified(register, rows)
         yield from _find_late_purchases(register, rows.filter(_IS_CARD, AMOUNT < 0))
     if register.cards.height:
-        unlisted = records.select("record_id", "card_id").drop_nulls()
-        unlisted = unlisted.join(register.cards.lazy(), on="card_id", how="anti").collect().sort("record_id")
+        on_cards = records.select("record_id", "card_id").drop_nulls()
+        unlisted = on_cards.join(register.cards.lazy(), on="card_id", how="anti").collect().sort("record_id")
         yield _find_unknown_cards(register, unlisted, "Network record", "record_id")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from recon_assets.engine.card import TOKEN_PREFIX
+from recon_schemas.tables.inputs import TOKEN_PREFIX
 
 _KEYS = {"entities": "entity_id", "accounts": "account_id", "cards": "card_id"}
 
@@ -28,9 +28,9 @@ def resolve_tokens(rows: pl.LazyFrame, cards: pl.LazyFrame) -> Callable[[pl.Data
     A token that no card has stands as the card's id, so that it still equals itself.
     """
     card_id = pl.col("card_id")
-    token = pl.when(card_id.str.starts_with(TOKEN_PREFIX)).then(card_id)
+    token: pl.Expr = pl.when(card_id.str.starts_with(TOKEN_PREFIX)).then(card_id)
     if "card_token" in rows.collect_schema():
-        token = token.when(card_id.is_null()).then("card_token")
+        token = pl.when(card_id.is_null()).then("card_token").otherwise(token)
     if not rows.select(token.is_not_null().any()).collect().item():
         return None
     # A reissued card can keep its number. Then the open one is meant, and with two open ones neither is guessed.

@@ -1,11 +1,12 @@
 """The roll-forward control: each balance's opening plus its postings must equal what the program reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import polars as pl
 
-from recon_assets.engine.shards import Shards
+from recon_assets.engine.shards import Shards, Tables
 from recon_schemas.money import total
 from recon_schemas.tables.results import ROLL_FORWARD
 
@@ -39,17 +40,25 @@ def roll_forward(
         postings.select(*_KEY, postings_minor="amount_minor"),
         reported.select(*_KEY, reported_minor="balance_minor"),
     )
-    for parts in shards.split("balance_id", *piles):
-        balances = pl.concat(parts, how="diagonal").group_by(_KEY, maintain_order=True)
+    return (tables["roll_forward"] for tables in shards.map(RollForward(basis), *piles))
+
+
+@dataclass(frozen=True)
+class RollForward:
+    basis: Basis
+    key = "balance_id"
+
+    def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables:
+        balances = pl.concat(piles, how="diagonal").group_by(_KEY, maintain_order=True)
         # The previous day and the balances file have one row per balance, so `max` picks it.
         figures = balances.agg(pl.exclude("postings_minor").max(), total("postings_minor"))
         running = _RUNNING.fill_null(0) + pl.col("postings_minor")
-        if basis is Basis.COMPARE:
+        if self.basis is Basis.COMPARE:
             difference = running - _REPORTED.fill_null(0)
         else:
             difference = _DIFFERENCE.fill_null(0)
-            if basis is Basis.WORK_BACK:
+            if self.basis is Basis.WORK_BACK:
                 running = _REPORTED.fill_null(0) + difference
         figures = figures.with_columns(running_minor=running, difference_minor=difference)
         matters = _REPORTED.is_not_null() | (_RUNNING != 0) | (_DIFFERENCE != 0) | (pl.col("postings_minor") != 0)
-        yield ROLL_FORWARD.conform(figures.filter(matters))
+        return {"roll_forward": ROLL_FORWARD.conform(figures.filter(matters))}

@@ -60,7 +60,9 @@ def fund_batches(day: Day, outcome: Outcome, items: pl.DataFrame) -> pl.DataFram
     if not chosen:
         return items
     members = pl.DataFrame(chosen, schema={"row": pl.UInt32, "first": pl.UInt32, "batches": pl.Int64}, orient="row")
-    first = numbered[members["first"]].select(match_id(day, "settlement", pl.format("{}:{}", "item_id", "currency")))
+    first = numbered[members["first"]].select(
+        match_id(day.date, "settlement", pl.format("{}:{}", "item_id", "currency"))
+    )
     matched = numbered[members["row"]].with_columns(first.to_series(), control=pl.lit("settlement"))
     outcome.add_matches(matched.filter(members["batches"] == 1), day, "batch")
     outcome.add_matches(matched.filter(members["batches"] > 1), day, "batch_run")

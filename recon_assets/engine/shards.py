@@ -5,22 +5,45 @@ from typing import Protocol
 
 import polars as pl
 
+Tables = dict[str, pl.DataFrame]
+
+
+class Job(Protocol):
+    """A frozen dataclass that works on one shard and needs nothing else, so that any machine can do it."""
+
+    @property
+    def key(self) -> str:
+        """The column whose equal values must meet in one shard. Rows where it is null may fall in any."""
+
+    def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables: ...
+
 
 class Shards(Protocol):
-    """Rows with equal keys always meet in one shard, so the number of shards never changes a result."""
+    """A job sees all the rows of a key or none, so the number of shards never changes a result."""
 
-    def split(self, key: str, *piles: pl.LazyFrame) -> Iterator[Sequence[pl.DataFrame]]:
-        """Each shard's rows of each pile. Rows whose key is null may fall in any shard."""
+    def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
+        """What the job makes of each shard of the piles."""
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         """Puts rows aside while other shards are worked on."""
+
+    def batches(self, pile: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        """The pile, for work that needs no key."""
 
 
 class OneShard:
     """For a day that fits in memory."""
 
-    def split(self, key: str, *piles: pl.LazyFrame) -> Iterator[Sequence[pl.DataFrame]]:
-        yield [pile.collect() for pile in piles]
+    def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
+        yield job([in_memory(pile) for pile in piles])
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         return frame.lazy()
+
+    def batches(self, pile: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        yield in_memory(pile)
+
+
+def in_memory(rows: pl.LazyFrame) -> pl.DataFrame:
+    """Polars' streaming engine cuts a result into many chunks, and takes longer to start than a small day takes."""
+    return rows.collect(engine="in-memory")

@@ -9,6 +9,7 @@ import polars as pl
 
 from recon_assets.formats.faults import Faults
 from recon_schemas.problems import Problem
+from recon_schemas.tables.inputs import TOKEN_PREFIX
 
 _FREE_TEXT = ("description", "type", "network")
 _REFERENCES = ("reference", "settlement_group_id", "entry_id", "card_id", "arn", "network_txn_id", "auth_code")
@@ -142,7 +143,7 @@ class CardGuard:
 
     def _sign(self, numbers: list[bytes]) -> pl.Series:
         spelled = b"".join(self._digests(numbers)).hex("\n", 32).translate(_NO_DIGITS)
-        return "tok_" + pl.Series(spelled.split(), dtype=pl.String).str.head(32)
+        return TOKEN_PREFIX + pl.Series(spelled.split(), dtype=pl.String).str.head(32)
 
     def _digests(self, numbers: list[bytes]) -> list[bytes]:
         """HMAC-SHA256. Hashing the key once, as RFC 2104 suggests, makes it over twice as fast as `hmac.digest`."""

@@ -9,7 +9,7 @@ import polars as pl
 
 from recon_assets.formats.options import ReadOptions
 from recon_assets.formats.reader import read_file
-from recon_assets.formats.repeats import conflicts, identity
+from recon_assets.formats.repeats import conflicts
 from recon_assets.formats.standard import as_standard
 from recon_schemas.tables.inputs import INPUTS
 
@@ -22,7 +22,7 @@ def standard_csv(path: Path, kind: str, options: ReadOptions) -> Iterator[str]:
         for rows in read_file(path, kind, replace(options, needs_date=False)):
             parts.append(Path(folder, f"{len(parts)}.parquet"))
             rows.write_parquet(parts[-1], compression="lz4")
-        if parts and (key := identity(contract)):
+        if parts and (key := contract.identity):
             every = pl.scan_parquet(parts, glob=False)
             repeated = every.group_by(key).len().filter(pl.col("len") > 1).collect()
             if rejected := conflicts(every.join(repeated.lazy(), on=key, how="semi"), contract):

@@ -8,16 +8,9 @@ from recon_schemas.tables.contract import Contract
 from recon_schemas.tables.inputs import ORIGIN
 
 
-def identity(contract: Contract) -> list[str]:
-    """The columns that identify a row; none if the kind has no ids."""
-    if contract.key is None:
-        return []
-    return [contract.key, "currency"] if contract.name == "balances" else [contract.key]
-
-
 def conflicts(rows: pl.LazyFrame, contract: Contract) -> Rejected | None:
     """A rejection that names each row whose id an earlier row has, with other content."""
-    key = identity(contract)
+    key = contract.identity
     if not key:
         return None
     content = [name for name in contract.schema if name not in {column.name for column in ORIGIN}]

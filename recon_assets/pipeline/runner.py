@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from datetime import date
 from typing import Any
 
+from recon_assets.engine import ENGINE_VERSION
 from recon_assets.engine.day import Day, Gap
 from recon_assets.pipeline.plan import Plan, upstream
 from recon_assets.pipeline.progress import Progress
 from recon_assets.pipeline.stage import Stage, Work
-from recon_assets.pipeline.stages import ENGINE_VERSION, LAST_STAGE, STAGE_OF, STAGES
+from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF, STAGES
 from recon_assets.pipeline.stages.rows import gaps_in
 from recon_assets.storage import decisions
 from recon_assets.storage.arrivals import read_arrivals
@@ -113,9 +114,7 @@ class Runner:
         rows = done.get(("file_gaps", day))
         gaps = tuple(Gap(*gap) for gap in gaps_in(rows.notes)) if rows else ()
         decided = tuple(decision for decision in plan.decisions if decision.effective_date <= day)
-        work = Work(
-            Day(self.program, day, plan.settings, gaps, decided), plan.files[day], self.parts, self.home.settings, done
-        )
+        work = Work(Day(self.program, day, plan.settings, gaps, decided), plan.files[day], self.parts, self.home, done)
         stage.compute(work)
         tables = {table: work.tables.get(table, []) for table in stage.tables}
         result = Result(stage.name, day, plan.fingerprints[stage.name, day], tables, work.notes, self.run_id)

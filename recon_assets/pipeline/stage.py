@@ -1,20 +1,23 @@
 """A stage makes some tables for one day, from other stages' tables of that day and the days before."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from recon_assets.engine.day import Action, Day
-from recon_assets.engine.shards import Shards
+from recon_assets.engine.shards import OneShard, Shards
 from recon_assets.storage.catalog import FileUse
 from recon_assets.storage.parts import Part, PartStore, count_rows
 from recon_assets.storage.results import Result
-from recon_assets.storage.spill import open_shards
-from recon_schemas.settings import Settings
+from recon_assets.storage.shared_shards import SharedShards
+from recon_assets.storage.spill import DiskShards, count_shards
+from recon_schemas.home import Home
 
 
 @dataclass
@@ -24,7 +27,7 @@ class Work:
     day: Day
     files: list[FileUse]
     store: PartStore
-    settings: Settings
+    home: Home
     done: Mapping[tuple[str, date], Result]
     """The results so far, by table and day."""
     tables: dict[str, list[Part]] = field(default_factory=dict)
@@ -56,9 +59,18 @@ class Work:
     def scan_between(self, table: str, first: date, last: date) -> pl.LazyFrame:
         return self.store.scan(table, self.parts_between(table, first, last))
 
-    def shards(self, *parts: list[Part]) -> AbstractContextManager[Shards]:
+    @contextmanager
+    def shards(self, *parts: list[Part]) -> Iterator[Shards]:
         """Shards enough for working on all these rows."""
-        return open_shards(self.settings, sum(map(count_rows, parts)))
+        count = count_shards(self.home.settings, sum(map(count_rows, parts)))
+        if count <= 1:
+            yield OneShard()
+            return
+        with tempfile.TemporaryDirectory(prefix="tieout-shards-") as folder:
+            if self.home.settings.share_shards:
+                yield SharedShards(count, Path(folder), self.home, self.day.program)
+            else:
+                yield DiskShards(count, Path(folder))
 
     def write(self, table: str, rows: pl.DataFrame | Iterable[pl.DataFrame]) -> None:
         self.tables[table] = self.store.put_all(table, [rows] if isinstance(rows, pl.DataFrame) else rows)

@@ -65,7 +65,7 @@ class PartStore:
         """Stores rows that have been validated."""
         buffer = io.BytesIO()
         versions = {"tieout_format": str(LAKE_FORMAT), "tieout_contract": f"{table}/{TABLES[table].version}"}
-        frame.write_parquet(buffer, compression="zstd", compression_level=1, metadata=versions)
+        frame.write_parquet(buffer, compression="snappy", statistics=False, metadata=versions)
         path = f"{self.prefix}/{table}/{hashlib.sha256(buffer.getbuffer()).hexdigest()}.parquet"
         self._write(path, buffer)
         self._remember(path, frame)

@@ -2,40 +2,39 @@
 
 import itertools
 import math
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
-from recon_assets.engine.shards import OneShard, Shards
+from recon_assets.engine.shards import Job, Tables
 from recon_schemas.settings import Settings
 
 # Measured: what a process needs before it reads a row, and what each row needs at the peak of matching.
 _BASE_MB = 300
 _BYTES_PER_ROW = 500
+_BATCH_ROWS = 250_000
 
 
-@contextmanager
-def open_shards(settings: Settings, rows: int) -> Iterator[Shards]:
-    """As many shards as keep this many rows within the budget."""
-    count = settings.shards or math.ceil(rows * _BYTES_PER_ROW / ((settings.memory_mb - _BASE_MB) * 2**20))
-    if count <= 1:
-        yield OneShard()
-    else:
-        with tempfile.TemporaryDirectory(prefix="tieout-shards-") as folder:
-            yield DiskShards(count, Path(folder))
+def count_shards(settings: Settings, rows: int) -> int:
+    """As many as keep this many rows within the budget."""
+    return settings.shards or math.ceil(rows * _BYTES_PER_ROW / ((settings.memory_mb - _BASE_MB) * 2**20))
 
 
 class DiskShards:
     def __init__(self, count: int, folder: Path) -> None:
         self._count, self._folder, self._numbers = count, folder, itertools.count()
 
-    def split(self, key: str, *piles: pl.LazyFrame) -> Iterator[Sequence[pl.DataFrame]]:
+    def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
+        return map(job, self.split(job.key, piles))
+
+    def split(self, key: str, piles: Sequence[pl.LazyFrame]) -> Iterator[list[pl.DataFrame]]:
         spilled = [self._spill(key, pile) for pile in piles]
         for shard in range(self._count):
             yield [_take(pile, files[shard]) for pile, files in zip(piles, spilled, strict=True)]
+
+    def batches(self, pile: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        return iter(pile.collect_batches(chunk_size=_BATCH_ROWS))
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         return pl.scan_ipc(self._write(frame), glob=False) if frame.height else frame.clear().lazy()
@@ -46,7 +45,7 @@ class DiskShards:
         shard = (pl.when(pl.col(key).is_null()).then(anywhere).otherwise(pl.col(key).hash(7)) % self._count).alias(
             "shard"
         )
-        for batch in pile.collect_batches(chunk_size=250_000):
+        for batch in self.batches(pile):
             for (number,), rows in (
                 batch.with_columns(shard).partition_by("shard", as_dict=True, include_key=False).items()
             ):

@@ -183,3 +183,12 @@ def test_a_record_without_money_needs_no_posting(story):
     story.run(6)
 
     assert (story.open_items(), story.breaks(), story.proof()["program_funds"]) == ({}, set(), "1.50")
+
+
+def test_a_match_a_day_off_gives_way_to_the_exact_date(story):
+    story.post(3, "monday", "-2.75", transaction_date=november(2))
+    story.clear(3, "tuesdays", "-2.75")
+    story.post(4, "tuesday", "-2.75", transaction_date=november(3))
+    story.clear(5, "mondays", "-2.75", transaction_date=november(2))
+
+    assert set(story.run(5).matches()) == {"monday mondays", "tuesday tuesdays"}

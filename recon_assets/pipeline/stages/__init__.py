@@ -2,9 +2,6 @@
 
 from recon_assets.pipeline.stages import balances, bank, breaks, files, matching, proof, reference, rows
 
-ENGINE_VERSION = 1
-"""Raise it with any change that can alter a result: every day is then computed again."""
-
 STAGES = {
     stage.name: stage
     for stage in (

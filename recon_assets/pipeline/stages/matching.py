@@ -3,13 +3,12 @@
 from dataclasses import replace
 from datetime import timedelta
 
-import polars as pl
-
 from recon_assets.engine.card import Recent
 from recon_assets.engine.day import Gap
 from recon_assets.engine.findings import ABSENT_SUBJECT
 from recon_assets.engine.items import opening_items, stack
 from recon_assets.engine.matching import Activity, History, match_day
+from recon_assets.engine.shards import in_memory
 from recon_assets.pipeline.stage import Stage, Work
 from recon_schemas.tables.results import FUND_MOVEMENTS, OPEN_ITEMS
 
@@ -21,9 +20,9 @@ def match_items(work: Work) -> None:
     if absent.height:
         left_out = (Gap("fbo", *row) for row in absent.select("absent_since", ABSENT_SUBJECT).iter_rows())
         day = replace(day, gaps=(*day.gaps, *left_out))
-    carried = work.read("open_items", yesterday)
+    carried = work.scan("open_items", yesterday)
     if work.parts("opening_items", yesterday):
-        carried = OPEN_ITEMS.conform(opening_items(work.read("opening_items", yesterday), day))
+        carried = OPEN_ITEMS.conform(opening_items(work.read("opening_items", yesterday), day)).lazy()
 
     # The partner of an item in a weak match is awaited for as long as any partner is.
     since = yesterday
@@ -43,8 +42,8 @@ def match_items(work: Work) -> None:
     today = Activity(work.scan("transactions"), work.scan("network"), work.read("network_totals"), entries)
     with work.shards(work.parts("transactions"), work.parts("network"), work.parts("open_items", yesterday)) as shards:
         outcome, open_items = match_day(day, today, history, shards)
-        work.write("matches", map(pl.LazyFrame.collect, outcome.matches))
-        work.write("provisional_matches", map(pl.LazyFrame.collect, outcome.provisional))
+        work.write("matches", map(in_memory, outcome.matches))
+        work.write("provisional_matches", map(in_memory, outcome.provisional))
         work.write("open_items", open_items)
     work.write("differences", outcome.differences)
     work.write("fund_movements", stack(FUND_MOVEMENTS, outcome.funds))

@@ -1,9 +1,11 @@
 """The FBO proof, and the items behind each figure."""
 
+from itertools import chain
+
 import polars as pl
 
 from recon_assets.engine.findings import money_findings
-from recon_assets.engine.proof import Books, list_items, prove, write_off
+from recon_assets.engine.proof import Books, list_in_transit, list_items, prove, write_off
 from recon_assets.pipeline.stage import Stage, Work
 from recon_assets.pipeline.stages.balances import balances_off, customer_sums
 
@@ -17,22 +19,19 @@ def prove_fbo(work: Work) -> None:
     """Notes: `unfit_decisions` of the day."""
     findings = find_money_breaks(work)
     write_offs, unfit = write_off(work.day, work.read("write_offs", work.yesterday), findings)
-    in_transit = (
-        work.scan("open_items").filter(status="in_transit").select("side", "item_id", "amount_minor", "currency")
-    )
     books = Books(
         work.read("bank_positions"),
         customer_sums(work),
         work.read("fund_movements"),
-        in_transit.collect(),
         work.read("differences"),
         findings,
         write_offs,
     )
     items = list_items(work.day, work.read("fbo_proof", work.yesterday), books)
     work.write("write_offs", write_offs)
-    work.write("proof_items", items)
-    work.write("fbo_proof", prove(work.day, items, books))
+    with work.shards(work.parts("open_items")) as shards:
+        work.write("proof_items", chain([items], shards.batches(list_in_transit(work.scan("open_items")))))
+    work.write("fbo_proof", prove(work.day, work.store.scan("proof_items", work.tables["proof_items"]), books))
     work.notes = {"unfit_decisions": unfit}
 
 

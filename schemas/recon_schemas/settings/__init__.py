@@ -31,6 +31,8 @@ class Settings(Section):
     """The memory budget of a run. A day that would not fit is split into shards."""
     shards: int | None = Field(None, ge=1, le=1024)
     """A fixed number of shards, in place of the number that the budget gives."""
+    share_shards: bool = False
+    """Whether a run offers its shards, through the lake, to `tieout work` on other machines."""
     settle_seconds: float = Field(10, ge=0)
     """How long a file must lie unchanged before a sensor or schedule takes it in."""
     deployment: DeploymentSettings = DeploymentSettings()

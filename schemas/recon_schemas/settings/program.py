@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, model_validator
 
 from recon_schemas.settings.base import Section
-from recon_schemas.settings.layouts import Layout
+from recon_schemas.settings.layouts import Layout, check_layouts
 from recon_schemas.settings.networks import NetworkFormats
 from recon_schemas.settings.rules import DEFAULT_RULES, Amounts, Rule
 
@@ -78,6 +78,7 @@ class Program(Section):
     def _is_consistent(self) -> Self:
         if self.end_date and self.end_date < self.start_date:
             raise ValueError("end_date is before start_date")
+        check_layouts(self.layouts)
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two rules have the same name")
         if self.calendar not in ("federal_reserve", "weekdays"):

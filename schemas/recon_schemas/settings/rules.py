@@ -46,6 +46,11 @@ class Rule(Section):
         """Whether equal keys prove that two items are the same purchase."""
         return "arn" in self.keys or "network_txn_id" in self.keys
 
+    @property
+    def is_provisional(self) -> bool:
+        """Whether it uses no id at all, so that its matches give way to stronger evidence."""
+        return not self.identifies and "auth_code" not in self.keys
+
 
 DEFAULT_RULES = (
     Rule(name="arn", keys=("arn",)),

@@ -5,6 +5,7 @@ import polars as pl
 from recon_schemas.tables.contract import Column, Contract, amount, currency
 
 TRANSFER_TYPES = ("card", "ach", "wire", "check", "internal", "program")
+TOKEN_PREFIX = "tok_"
 SIDES = ("ledger", "network", "batch", "bank")
 
 ORIGIN = (

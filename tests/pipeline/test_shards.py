@@ -1,0 +1,48 @@
+"""Shards never change a result, wherever they are worked on."""
+
+import threading
+
+from recon_assets.storage import shared_shards
+from tests.stories import Story
+
+
+def tangled(path, top):
+    """Matches whose evidence would cross shards by card, by ARN or by amount."""
+    story = Story(path, 'rules = [{name = "arn", keys = ["arn"]}, {name = "id", keys = ["network_txn_id"]}]', top)
+    for number in range(1, 9):
+        story.post(2, f"wrong{number}", f"-{number}.00", arn=str(number), card_id=f"c{number + 1}")
+        story.clear(2, f"right{number}", f"-{number}.00", arn=str(number))
+        story.post(2, f"whole{number}", "-3.00", network_txn_id=str(number), balance_id="b2")
+        story.clear(2, f"one{number}", "-1.00", network_txn_id=str(number), arn=f"1{number}")
+        story.clear(2, f"two{number}", "-2.00", network_txn_id=str(number), arn=f"2{number}")
+    story.post(2, "alone", "-1.00")
+    return story
+
+
+def results(story):
+    return [story.export(table).rows() for table in ("matches", "breaks", "open-items", "fbo", "roll-forward")]
+
+
+def test_one_and_sixteen_shards_give_the_same_results(tmp_path):
+    one, sixteen = (tangled(tmp_path / str(count), f"shards = {count}").run(2) for count in (1, 16))
+
+    assert (len(one.matches()), len(one.breaks())) == (16, 8)
+    assert results(sixteen) == results(one)
+
+
+def test_a_worker_takes_shards_off_the_run(tmp_path, monkeypatch):
+    alone = tangled(tmp_path / "alone", "").run(2)
+    shared = tangled(tmp_path / "shared", "shards = 4\nshare_shards = true")
+    done, split = [], shared_shards.SharedShards.split
+
+    def split_then_let_a_worker_in(self, key, piles):
+        yield from split(self, key, piles)
+        worker = threading.Thread(target=lambda: done.extend(shared_shards.work_one_shard(shared.home) for _ in "12"))
+        worker.start()
+        worker.join()
+
+    monkeypatch.setattr(shared_shards.SharedShards, "split", split_then_let_a_worker_in)
+
+    assert results(shared.run(2)) == results(alone)
+    assert [name[-4:] for name in done] == ["0003", "0002"] * 3
+    assert shared.home.lake.names("_work") == set()
