@@ -82,7 +82,7 @@ class DaySummary(_Announced):
     open_breaks_by_code: dict[str, int]
     """The same, by code."""
     controls: dict[str, Literal["passed", "failed", "not_run"]]
-    """How each control came out."""
+    """How each control that the program uses came out."""
     fbo: list[Proof]
     """The FBO proof of each currency."""
     missing_files: list[str]
