@@ -9,6 +9,7 @@ from pathlib import Path
 import dagster as dg
 from dagster._core.definitions.partitions.utils import get_tags_from_multi_partition_key
 
+from recon_assets.defs.event_log import report_runless
 from recon_assets.defs.metadata import code_version, data_version, partition_metadata
 from recon_assets.defs.partitions import partition_key
 from recon_assets.defs.run_tags import TAKEN_IN_TAG, THROUGH_TAG
@@ -20,6 +21,8 @@ from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF, STAGES
 from recon_assets.storage.results import Result
 from recon_schemas.home import Home
 from recon_schemas.tables import TABLES
+
+_Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
 
 CHECKED_TABLES = {
     "roll_forward": "roll_forward",
@@ -126,25 +129,24 @@ def _finish_alone(context: dg.OpExecutionContext, update: Update, days: list[dat
     for stage in STAGES.values():
         if update.plan and not selected.isdisjoint(stage.tables):
             update.results.update(update.runner.update(update.plan, stage))
-    for result in update.results.values():
-        if result.day in days or not update.runner.store.is_reported(result):
-            _report(context, update, result, list(result.tables), set())
+    changed = (r for r in update.results.values() if r.day in days or not update.runner.store.is_reported(r))
+    report_runless(context.instance, (event for r in changed for event in _events(update, r, list(r.tables), set())))
     update.runner.store.mark_reported(update.results.values())
 
 
 def _report_caught_up(context: dg.OpExecutionContext, update: Update, own: set[str], days: set[date]) -> None:
     checks_to_come = {key for data in context.job_def.asset_layer.data for key in data.assets_def.check_keys}
+    events: list[_Event] = []
     for result in update.results.values():
         if not update.runner.store.is_reported(result):
             is_own_day = result.day in days
             tables = [table for table in result.tables if not (is_own_day and table in own)]
-            _report(context, update, result, tables, checks_to_come if is_own_day else set())
+            events += _events(update, result, tables, checks_to_come if is_own_day else set())
+    report_runless(context.instance, events)
 
 
-def _report(
-    context: dg.OpExecutionContext, update: Update, result: Result, tables: list[str], skipped: set[dg.AssetCheckKey]
-) -> None:
-    """As events without a run, because a backfill counts every event of its runs towards its own progress."""
+def _events(update: Update, result: Result, tables: list[str], skipped: set[dg.AssetCheckKey]) -> Iterator[_Event]:
+    """To report without a run, because a backfill counts every event of its runs towards its own progress."""
     if not update.result(next(iter(result.tables)), result.day):
         return
     update.runner.progress(f"telling Dagster of {result.day}")
@@ -157,9 +159,6 @@ def _report(
         }
         tags = versions | dict(get_tags_from_multi_partition_key(key))
         metadata = update.metadata(table, result.day)
-        event = dg.AssetMaterialization(table, partition=key, metadata=metadata, tags=tags)  # type: ignore[arg-type]
-        context.instance.report_runless_asset_event(event)
+        yield dg.AssetMaterialization(table, partition=key, metadata=metadata, tags=tags)  # type: ignore[arg-type]
     if result.stage == LAST_STAGE.name:
-        for evaluation in update.evaluations(result.day):
-            if evaluation.asset_check_key not in skipped:
-                context.instance.report_runless_asset_event(evaluation)
+        yield from (each for each in update.evaluations(result.day) if each.asset_check_key not in skipped)

@@ -70,17 +70,27 @@ class Contract:
         return [self.key, *extra] if self.key else []
 
     def empty(self) -> pl.DataFrame:
+        return self._empty.clone()
+
+    @cached_property
+    def _empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.schema)
 
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The contract's columns in order, with nulls for those that the frame lacks."""
-        present = frame.schema
-        if present == self.schema:
-            return frame
-        return pl.DataFrame(
-            frame[name].cast(dtype) if name in present else pl.Series(name, dtype=dtype).clear(frame.height)
+        present = dict(zip(frame.columns, frame.dtypes, strict=True))
+        changes = [
+            pl.col(name).cast(dtype) if name in present else self._nulls[name]
             for name, dtype in self.schema.items()
-        )
+            if present.get(name) != dtype
+        ]
+        if changes and not present:
+            return self.empty()
+        return (frame.with_columns(changes) if changes else frame)[self.schema.names()]
+
+    @cached_property
+    def _nulls(self) -> dict[str, pl.Expr]:
+        return {name: pl.lit(None, dtype).alias(name) for name, dtype in self.schema.items()}
 
     @cached_property
     def rules(self) -> dict[str, pl.Expr]:
@@ -88,20 +98,31 @@ class Contract:
 
     @cached_property
     def pandera(self) -> pa.DataFrameSchema:
-        """Names, order, types and values. All value rules run as one check, so the frame is scanned once."""
+        """Names, order, types and values."""
         import pandera.polars as pa
 
         columns = {c.name: pa.Column(c.dtype, nullable=True, description=c.description) for c in self.columns}
-        values = pa.Check(lambda data: data.lazyframe.select(pl.all_horizontal(self.rules.values())), name="values")
-        return pa.DataFrameSchema(columns, checks=[values], strict=True, ordered=True, name=self.name)
+        return pa.DataFrameSchema(columns, self._values.checks, strict=True, ordered=True, name=self.name)
+
+    @cached_property
+    def _values(self) -> pa.DataFrameSchema:
+        """All value rules as one check, so that the frame is scanned once."""
+        import pandera.polars as pa
+
+        all_hold = pl.all_horizontal(rule.all() for rule in self.rules.values())
+        return pa.DataFrameSchema(
+            checks=[pa.Check(lambda data: data.lazyframe.select(all_hold).collect().item(), name="values")]
+        )
 
     def validate(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Checks every row. Takes a collected frame because pandera skips value checks on a lazy one."""
         from pandera.errors import SchemaError, SchemaErrors
 
+        # Pandera takes a millisecond per column to confirm what comparing the two schemas already shows.
+        schema = self._values if frame.schema == self.schema else self.pandera
         try:
-            self.pandera.validate(frame)
-        except (SchemaError, SchemaErrors):
+            schema.validate(frame)
+        except (SchemaError, SchemaErrors, pl.exceptions.PolarsError):
             raise ContractError(f"{self.name} breaks its contract in: {', '.join(self._faults(frame))}") from None
         return frame
 
