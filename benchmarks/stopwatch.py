@@ -50,6 +50,7 @@ def python(module: str, *arguments: object) -> Run:
     command = [sys.executable, "-m", module, *map(str, arguments)]
     # A developer's own database or keys have no part in a benchmark.
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("TIEOUT_", "DAGSTER_"))}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is not compiled at every start.
     done = subprocess.run(
         [sys.executable, __file__, *command], cwd=ROOT, env=environment, capture_output=True, text=True
     )

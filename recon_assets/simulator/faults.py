@@ -79,8 +79,7 @@ def totals_amount_mismatch(script: Script, wrong: bool) -> None:
     script.post(earliest, first, transaction_date=first, settlement_date=day)
     script.clear(earliest, day)
     script.in_transit(earliest["currency"], -earliest["amount"], first, day)
-    lost = script.purchase(day)
-    lost |= script.customer(earliest["balance"])
+    lost = script.purchase(day) | {name: earliest[name] for name in ("balance", "currency", "network")}
     script.clear(lost, day)
     if wrong:
         found = Outstanding(
