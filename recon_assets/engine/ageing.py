@@ -103,15 +103,13 @@ def age_differences(day: Day, differences: pl.DataFrame) -> pl.DataFrame:
 
 
 def _waiting_for(day: Day, rows: pl.DataFrame, affected: dict[str, pl.Expr]) -> pl.Expr:
-    """The oldest gap that fell inside the row's window, and is not from before the purchase was made."""
+    """The oldest gap that could explain each row."""
     gaps = [gap for gap in day.gaps if gap.kind in affected]
     if not gaps:
         return pl.lit(None, pl.String)
     waiting = pl.Series(dtype=pl.String).clear(rows.height)
     for gap in gaps:
-        bought_by_then = pl.col("transaction_date") <= gap.file_date + timedelta(1)
-        near = bought_by_then.fill_null(pl.col("item_date") <= day.calendar.due_on(gap.file_date))
-        explains = affected[gap.kind] & near & (pl.col("due_on") >= gap.file_date)
+        explains = affected[gap.kind] & day.falls_near(gap)
         label = pl.coalesce(waiting, pl.when(explains).then(pl.lit(gap.subject)))
         waiting = rows.with_columns(file_date=gap.file_date).select(label).to_series()
     return pl.lit(waiting)

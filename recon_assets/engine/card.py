@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 import polars as pl
 
@@ -90,24 +89,24 @@ class CardMatcher:
             if pairs.is_empty():
                 continue
             tolerated = job.tolerates(postings, records, pairs)
-            dates = postings["item_date"][pairs["ledger"]], records["item_date"][pairs["network"]]
-            mismatched = self._is_final(pl.select(pl.min_horizontal(*dates)).to_series(), rule) & ~tolerated
+            mismatched = self._is_final(postings[pairs["ledger"]], records[pairs["network"]], rule) & ~tolerated
             self.outcome.add(job.record(postings, records, pairs.filter(tolerated), tolerated=True), self.shards)
             self.outcome.add(job.record(postings, records, pairs.filter(mismatched), tolerated=False), self.shards)
             pairs = pairs.filter(tolerated | mismatched)
             postings, records = without_rows(postings, pairs["ledger"]), without_rows(records, pairs["network"])
         self._put_back(postings, records)
 
-    def _is_final(self, since: pl.Series, rule: Rule) -> pl.Series:
-        """Whether unequal amounts are a mismatch yet. The rest may be in a missing file, or a split's may still come."""
-        day, due_on = self.day, self.day.calendar.due_dates(since)
-        if "arn" in rule.keys:
-            is_final = pl.repeat(True, since.len(), eager=True)
-        else:
-            is_final, since = due_on < day.date, since - timedelta(day.settings.window_days + 3)
+    def _is_final(self, postings: pl.DataFrame, records: pl.DataFrame, rule: Rule) -> pl.Series:
+        """Whether each pair is a mismatch yet. The rest of its amount may be still to come, or in a missing file."""
+        day = self.day
+        sides = [items.with_columns(day.calendar.due_dates(items["item_date"])) for items in (postings, records)]
+        # One ARN is one clearing, so only under a network id can the two be the start of a split.
+        is_final = (sides[0]["due_on"] < day.date) | (sides[1]["due_on"] < day.date) | ("arn" in rule.keys)
         for gap in day.gaps:
             if gap.kind in ("transactions", "network"):
-                is_final &= (since > gap.file_date) | (due_on < gap.file_date)
+                ours, theirs = (items.select(day.falls_near(gap)).to_series() for items in sides)
+                predates = (postings["item_date"] <= gap.file_date) | (records["item_date"] <= gap.file_date)
+                is_final &= ~(ours & theirs & (predates | ("arn" not in rule.keys)))
         return is_final
 
     def _match_splits(self, items: pl.DataFrame, rule: Rule) -> pl.DataFrame:

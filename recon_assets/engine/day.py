@@ -1,7 +1,7 @@
 """What every control knows about the day it works on."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -76,6 +76,12 @@ class Day:
 
     def ever_lacks(self, *kinds: str) -> list[str]:
         return [gap.subject for gap in self.gaps if gap.kind in kinds]
+
+    def falls_near(self, gap: Gap) -> pl.Expr:
+        """For rows with their dates and `due_on`: whether the gap lies between the purchase and the window's end."""
+        bought_by_then = pl.col("transaction_date") <= gap.file_date + timedelta(1)
+        near = bought_by_then.fill_null(pl.col("item_date") <= self.calendar.due_on(gap.file_date))
+        return near & (pl.col("due_on") >= gap.file_date)
 
     def decided_today(self, *actions: Action) -> list[Decision]:
         return [d for d in self.decisions if d.effective_date == self.date and d.action in actions]

@@ -98,7 +98,8 @@ def _match_money(
     """The settlement and transfers controls share the bank's entries. A reference outranks a bare amount."""
     transfers = as_items(
         postings.filter(_TRANSFER_TYPE.is_in(["ach", "wire", "check"])), "ledger", "transfer", day.date,
-        item_id=pl.col("transaction_id"), reference=pl.col("settlement_group_id"), transaction_date=pl.lit(None, pl.Date),
+        item_id=pl.col("transaction_id"), reference=pl.col("settlement_group_id"),
+        transaction_date=pl.lit(None, pl.Date),
     )  # fmt: skip
     entries = _take_program_funds(
         day, outcome, as_items(entries, "bank", "transfer", day.date, item_id=pl.col("entry_id"))

@@ -34,9 +34,8 @@ def roll_forward(
     before: pl.LazyFrame, postings: pl.LazyFrame, reported: pl.LazyFrame, basis: Basis, shards: Shards
 ) -> Iterator[pl.DataFrame]:
     """One row per balance that is reported, holds money or has postings. A balance first seen opens at zero."""
-    carried = _RUNNING if basis is Basis.COMPARE else pl.col("running_minor", "difference_minor")
     piles = (
-        before.select(*_KEY, carried),
+        before.select(*_KEY, _RUNNING, _DIFFERENCE, unknown=_RUNNING.is_null()),
         postings.select(*_KEY, postings_minor="amount_minor"),
         reported.select(*_KEY, reported_minor="balance_minor"),
     )
@@ -52,13 +51,16 @@ class RollForward:
         balances = pl.concat(piles, how="diagonal").group_by(_KEY, maintain_order=True)
         # The previous day and the balances file have one row per balance, so `max` picks it.
         figures = balances.agg(pl.exclude("postings_minor").max(), total("postings_minor"))
-        running = _RUNNING.fill_null(0) + pl.col("postings_minor")
-        if self.basis is Basis.COMPARE:
-            difference = running - _REPORTED.fill_null(0)
-        else:
-            difference = _DIFFERENCE.fill_null(0)
-            if self.basis is Basis.WORK_BACK:
-                running = _REPORTED.fill_null(0) + difference
-        figures = figures.with_columns(running_minor=running, difference_minor=difference)
-        matters = _REPORTED.is_not_null() | (_RUNNING != 0) | (_DIFFERENCE != 0) | (pl.col("postings_minor") != 0)
+        running, earlier = _RUNNING.fill_null(0) + pl.col("postings_minor"), _DIFFERENCE.fill_null(0)
+        is_unknown = pl.col("unknown").fill_null(False) | (self.basis is Basis.WORK_BACK)
+        # An unknown running figure is worked back from the balance, and stays unknown until that is reported.
+        figures = figures.with_columns(
+            running_minor=pl.when(is_unknown).then(_REPORTED + earlier).otherwise(running),
+            difference_minor=pl.when(is_unknown | (self.basis is Basis.CARRY))
+            .then(earlier)
+            .otherwise(running - _REPORTED.fill_null(0)),
+        )
+        matters = (
+            _REPORTED.is_not_null() | _RUNNING.ne_missing(0) | (_DIFFERENCE != 0) | (pl.col("postings_minor") != 0)
+        )
         return {"roll_forward": ROLL_FORWARD.conform(figures.filter(matters))}

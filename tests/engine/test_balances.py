@@ -84,3 +84,11 @@ def test_breaks_that_cancel_out_are_not_reconciled(story):
 def test_a_sum_that_would_wrap_raises():
     with pytest.raises(pl.exceptions.InvalidOperationError):
         pl.DataFrame({"amount": [2**62] * 2}).select(total("amount"))
+
+
+def test_a_balance_left_out_on_a_day_without_postings_is_worked_back_when_it_returns(story):
+    story.land(5).file("transactions", 3).unlink()
+    for day in (3, 4):
+        report(story, day, b1="1000.00")
+
+    assert story.run().export("breaks")["code"].to_list() == ["FILE_MISSING"]

@@ -229,7 +229,11 @@ ROLL_FORWARD = Contract(
         _currency("balances", "transactions"),
         _money("postings", "The day's postings.", "transactions.amount_minor"),
         _money(
-            "running", "The opening plus every posting since.", "balances.balance_minor", "transactions.amount_minor"
+            "running",
+            "The opening plus every posting since; null if a missing file hides it.",
+            "balances.balance_minor",
+            "transactions.amount_minor",
+            required=False,
         ),
         _money("reported", "What the program reports.", "balances.balance_minor", required=False),
         _money(
