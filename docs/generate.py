@@ -1,0 +1,102 @@
+"""Writes the reference pages that come from the code: `python docs/generate.py`."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import get_args
+
+from pydantic import BaseModel
+from pydantic_core import PydanticUndefined, to_jsonable_python
+
+from recon_schemas.break_codes import BREAK_CODES
+from recon_schemas.problems import ERROR_CODES
+from recon_schemas.settings import Settings
+from recon_schemas.settings.layouts import Layout
+from recon_schemas.settings.networks import NetworkFormats
+from recon_schemas.tables import TABLES
+
+_NOTICE = "<!-- Written by docs/generate.py. Edit the code, not this page. -->"
+_ELSEWHERE: dict[type[BaseModel], str] = {Layout: "layouts.md", NetworkFormats: "card-networks.md"}
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(
+        "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in line) + " |" for line in lines
+    )
+
+
+def _section_of(annotation: object) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_of, get_args(annotation))), None)
+
+
+def _settings(section: type[BaseModel], path: str, given: object = None) -> Iterator[str]:
+    rows, nested = [], []
+    for name, field in section.model_fields.items():
+        inner = _section_of(field.annotation)
+        if inner in _ELSEWHERE:
+            rows.append((f"`{name}`", "", f"{field.description or inner.__doc__} See [its page]({_ELSEWHERE[inner]})."))
+        elif inner:
+            nested.append(
+                (inner, f"{path}.{name}".lstrip(".") + (".NAME" if name == "programs" else ""), field.default)
+            )
+        else:
+            value = (
+                getattr(given, name) if isinstance(given, BaseModel) else field.get_default(call_default_factory=True)
+            )
+            text = "required" if value is PydanticUndefined else json.dumps(to_jsonable_python(value, fallback=str))
+            default = "" if text in ("null", "[]", "{}") else text if text == "required" else f"`{text}`"
+            rows.append((f"`{name}`", default, field.description or ""))
+    yield f"## `{path}`\n\n{section.__doc__}" if path else "## Top level"
+    yield _table(("Setting", "Default", "Meaning"), rows)
+    for arguments in nested:
+        yield from _settings(*arguments)
+
+
+def pages() -> dict[str, str]:
+    codes = ((f"`{code}`", c.control or "", c.subject, c.meaning, c.remedy) for code, c in BREAK_CODES.items())
+    tables = (
+        f"## `{table.name}`\n\nVersion {table.version}. One row: {table.grain[0].lower()}{table.grain[1:]}\n\n"
+        + _table(
+            ("Column", "Type", "Meaning"),
+            (
+                (f"**`{c.name}`**" if c.required else f"`{c.name}`", str(c.dtype), c.description
+                 + (f" One of {', '.join(f'`{value}`' for value in c.allowed)}." if 0 < len(c.allowed) < 10 else ""))
+                for c in table.columns
+            ),
+        )
+        for table in TABLES.values()
+    )  # fmt: skip
+    parts = {
+        "settings.md": [
+            "# Settings",
+            "`tieout.toml` lies in the home: the folder named by `--home` or `TIEOUT_HOME`, else the current one. An "
+            "unknown setting is an error. A program's name has up to 63 letters, digits, `_` and `-`. A change that "
+            "can alter results restates the program's days on the next run.",
+            *_settings(Settings, ""),
+        ],
+        "codes.md": [
+            "# Codes",
+            "## Breaks",
+            "A break's amount is what it counts as in [the proof](concepts.md). For `FBO_MISMATCH` it is `in_breaks` + "
+            "`unexplained`, for `FBO_SHORTFALL` the money lacking, as a negative amount, and for `DUPLICATE_ID` the "
+            "amount of the row that does not count.",
+            _table(("Code", "Control", "Subject", "Meaning", "Remedy"), codes),
+            "## Problems in a file",
+            _table(("Code", "Meaning"), ((f"`{code}`", meaning) for code, meaning in ERROR_CODES.items())),
+        ],
+        "tables.md": [
+            "# Lake tables",
+            "Each table is Parquet under `lake/<table>/program=<program>/date=<YYYY-MM-DD>/`, and a Dagster asset of "
+            "the same name. Bold columns are never null.",
+            *tables,
+        ],
+    }
+    return {name: "\n\n".join([_NOTICE, *blocks]) + "\n" for name, blocks in parts.items()}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        Path(__file__).with_name(name).write_text(text)
