@@ -234,6 +234,9 @@ def _file_fault(code: str) -> Callable[[Script, bool], None]:
     def plant(script: Script, wrong: bool) -> None:
         network = "network_totals" if script.scenario.network_files == "totals" else "network"
         kind, day = script.random.choice(["transactions", network, "fbo"]), script.early_day()
+        # Without the file that first used an id, nobody could tell that the next day's row repeats it.
+        if any(row.get("repeat") and row["day"] == day + DAY for row in script.rows):
+            kind = "fbo"
         if wrong:
             script.spoiled[kind, day] = code
 
