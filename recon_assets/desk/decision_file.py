@@ -23,7 +23,7 @@ MAX_BYTES = 64 * 2**20
 
 # `break_id` and `program` are as `tieout breaks` prints them, so its list can be filled in and handed back.
 _TEXT = ("action", "id", "break_id", "program", "reason", "assignee")
-_DATES = ("until", "effective_date")
+_DATES = ("until", "effective_date", "date")
 _REMEDIES = {
     "UNREADABLE": "Save it as CSV or xlsx, with a header that has `action`, and `id` or `break_id`.",
     "AMBIGUOUS": "Write dates as YYYY-MM-DD, and keep ids as text.",
@@ -75,6 +75,9 @@ def _as_request(file: str, row: dict, faults: Faults) -> Request:
     if action not in ACTIONS:
         remedy = f"Use one of {', '.join(ACTIONS).replace('_', '-')}."
         faults.add(Problem("BAD_VALUE", f"{quote(row['action'] or '')} is no action.", remedy, row["line"], "action"))
+    if row.get("date") and not row.get("effective_date"):
+        remedy = "Rename the column to `effective_date` if so; otherwise remove it."
+        faults.add(Problem("BAD_VALUE", "This may or may not be the effective date.", remedy, row["line"], "date"))
     ids, break_id = row.get("id"), row.get("break_id")
     if action == "match":
         # Ids may hold spaces, so those part them only if nothing else does.

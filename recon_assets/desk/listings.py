@@ -80,7 +80,7 @@ def list_breaks(home: Home, programs: Sequence[str], day: date | None, wanted: B
         breaks = breaks.with_columns(
             program=pl.lit(snapshot.program),
             age_days=(pl.col("resolved_on").fill_null(as_of) - pl.col("opened_on")).dt.total_days(),
-            note=pl.col("break_id").replace_strict(notes or {"": None}, default=None, return_dtype=pl.String),
+            note=pl.col("break_id").replace_strict(notes, default=None, return_dtype=pl.String),
         )
         found.append(breaks.filter(pl.lit(True), *wanted.conditions()).select(_BREAK_COLUMNS))
     return pl.concat(found)

@@ -46,8 +46,8 @@ def rules_as_toml(program: str, settings: Program) -> str:
 def read_trial(path: Path, program: str, settings: Program) -> Program:
     """The program's settings, with those in the file in their place: under `[programs.NAME]`, or at its top."""
     try:
-        given = tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal)
-        if "programs" in given:
+        given: object = tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal)
+        if isinstance(given, dict) and "programs" in given:
             given = given["programs"].get(program) if isinstance(given["programs"], dict) else None
         if not isinstance(given, dict):
             raise UsageError(f"{path} has no [programs.{program}].")
@@ -68,7 +68,7 @@ def dry_run(home: Home, program: str, trial: Program, progress: Progress | None 
         if not runner.head.days:
             runner.take_in()
         plan = runner.plan()
-        other = runner.plan(plan and plan.last, trial)
+        other = runner.plan(plan.last if plan else None, trial)
         if plan is None or other is None:
             raise UsageError(f"{program} has no file to try the settings on.")
         before, after = (runner.as_snapshot(each, runner.compute(each)) for each in (plan, other))
@@ -119,7 +119,8 @@ def _changed_matches(before: Snapshot, after: Snapshot, days: list[date]) -> Ite
             .agg(state=state)
             for rows in (old, new)
         )
-        yield _compare("match", *pl.collect_all(sides), ["date", "id"])
+        was, would_be = pl.collect_all(sides)
+        yield _compare("match", was, would_be, ["date", "id"])
 
 
 def _changed_results(before: Snapshot, after: Snapshot, day: date) -> Iterator[pl.DataFrame]:

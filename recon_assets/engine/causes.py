@@ -46,23 +46,21 @@ def explain(day: Day, breaks: pl.DataFrame, before: pl.DataFrame, clues: Clues) 
     if breaks.is_empty():
         return breaks
     found = [_unexplained_money(day, clues.proof)]
-    standing = breaks.filter(_CODE.is_in(_EXPLAINED), pl.col("status") != "resolved")
-    if standing.height:
-        same = ["break_id", "amount_minor"]
-        past = before.filter(pl.col("status") != "resolved").select(*same, "cause", "remedy")
-        new = standing.join(past, on=same, how="anti")
-        if new.height < standing.height:
-            found.append(past.join(standing, on=same, how="semi").drop("amount_minor"))
-        if new.height:
-            looked_up = (rows for rows in _find_causes(day, new, standing, clues) if rows.height)
-            found += [rows.join(new, on="break_id", how="semi") for rows in looked_up]
-    if not (found := [rows for rows in found if rows.height]):
-        return breaks
-    causes = pl.concat(found).drop_nulls("cause").unique("break_id", keep="first")
-    both = breaks.join(causes, on="break_id", how="left", validate="1:1", maintain_order="left")
-    return both.with_columns(pl.coalesce(f"{name}_right", name).alias(name) for name in ("cause", "remedy"))[
-        breaks.columns
-    ]
+    stands = _CODE.is_in(_EXPLAINED) & (pl.col("status") != "resolved")
+    same = ["break_id", "amount_minor"]
+    both = _with_causes(breaks, before.filter(stands).select(*same, "cause", "remedy", is_known=True), same)
+    if (new := both.filter(stands, pl.col("is_known").is_null())).height:
+        looked_up = (rows for rows in _find_causes(day, new, breaks.filter(stands), clues) if rows.height)
+        found += [rows.join(new, on="break_id", how="semi") for rows in looked_up]
+    if found := [rows for rows in found if rows.height]:
+        both = _with_causes(both, pl.concat(found).drop_nulls("cause").unique("break_id", keep="first"), ["break_id"])
+    return both.drop("is_known")
+
+
+def _with_causes(breaks: pl.DataFrame, causes: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    both = breaks.join(causes, on=key, how="left", maintain_order="left")
+    told = both.with_columns(pl.coalesce(f"{name}_right", name).alias(name) for name in ("cause", "remedy"))
+    return told.drop("cause_right", "remedy_right")
 
 
 def _find_causes(day: Day, new: pl.DataFrame, standing: pl.DataFrame, clues: Clues) -> Iterator[pl.DataFrame]:
@@ -95,7 +93,9 @@ def _say(rows: pl.DataFrame, cause: pl.Expr, remedy: pl.Expr | str | None, *ids:
 def _slipped_cards(items: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     links = sorted({name for link in _CARD_LINKS for name in link})
     rows = items.select("side", "item_id", "break_id", "currency", AMOUNT, *links).collect()
-    if rows["side"].n_unique() == 2:
+    ours, theirs = (rows["amount_minor"].filter(rows["side"] == side).unique() for side in ("ledger", "network"))
+    # Most days have no two amounts that could be one another's slip.
+    if pl.concat([-theirs, theirs * 100, theirs.filter(theirs % 100 == 0) // 100]).is_in(ours.implode()).any():
         yield from (_slipped_pairs(rows, link) for link in _CARD_LINKS)
 
 

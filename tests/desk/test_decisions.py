@@ -270,6 +270,7 @@ def test_a_file_of_decisions_is_all_or_nothing_and_names_its_lines(story, tieout
     assert "d.csv, line 6: Give a reason" in said
     assert "line 2, column action" in refusal("action,id,reason\nforget,t1,x\n")
     assert "line 2, column until: AMBIGUOUS" in refusal("action,id,reason,until\naccept,t1,x,12/01/2026\n")
+    assert "effective_date" in refusal("action,id,reason,date\nclassify,e3,x,2026-11-02\n")
     assert "header" in refusal("t1,write-off\n")
     assert "has 0 decisions" in refusal("action,id\n")
     assert tieout.rows("decide", "list") == []
