@@ -41,12 +41,14 @@ def run_programs(
 def _run_program(home: Home, program: str, first: date | None, last: date | None, progress: Progress) -> int:
     with lock_program(home, program, progress=lambda message: progress(f"{program}: {message}")) as runner:
         # Reading files and importing Dagster both take seconds, and Polars does not hold the interpreter's lock.
-        has_new_files = bool(runner.intake.new_files())
-        with ThreadPoolExecutor(1) as background:
-            taking_in = background.submit(runner.take_in)
-            if has_new_files:
+        if runner.intake.new_files():
+            import_module("pandera.polars")  # Not in the thread, as it shares modules with Dagster.
+            with ThreadPoolExecutor(1) as background:
+                taking_in = background.submit(runner.take_in)
                 import_module("tieout.definitions")
-            taking_in.result()
+                taking_in.result()
+        else:
+            runner.take_in()
         plan = runner.plan(last)
         if plan is None:
             say(f"{program}: nothing to reconcile: no file is dated on or after its start date.")

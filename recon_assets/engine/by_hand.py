@@ -35,7 +35,7 @@ def apply_decisions(
             continue
         earlier = matches_since(min(item.item_date for decision in decisions for item in decision.items))
         is_named = pl.col("match_id").is_in([decision.match_id for decision in decisions])
-        history = pl.concat([earlier, *outcome.matches]).filter(is_named).collect()
+        history = pl.concat([earlier, outcome.matches.scan()]).filter(is_named).collect()
         freed = []
         for decision in decisions:
             of_this_match = pl.col("match_id") == decision.match_id

@@ -1,16 +1,16 @@
 """The card control: postings against network records, strongest evidence first."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
 from recon_assets.engine.adjustments import settle_differences
-from recon_assets.engine.card_rule import ApplyRule, cards_differ
+from recon_assets.engine.card_rule import ApplyRules, Step, cards_differ
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import AMOUNT, ITEM, SIDE, Outcome, match_id, without_rows
 from recon_assets.engine.pairing import Criteria, fingerprint, pair
-from recon_assets.engine.shards import OneShard, Shards, in_memory
+from recon_assets.engine.shards import Shards
 from recon_assets.engine.splits import find_splits
 from recon_schemas.settings.rules import Rule
 
@@ -39,25 +39,28 @@ class CardMatcher:
         """Applies the program's rules and returns the items left open."""
         rules = self.day.settings.rules
         identifying = [rule for rule in rules if rule.identifies]
-        first_provisional = next((rule for rule in rules if rule.is_provisional), None)
-        for index, rule in enumerate(rules):
-            if rule is first_provisional:
-                self._replace_weak_matches(rules[:index], rule, recent)
-            self._apply(ApplyRule.on(self.day, rule))
-            if identifying and rule is identifying[-1]:
-                self._match_unequal(identifying)
+        # Unequal amounts under one id come before weak evidence, which could take a part of them.
+        cut = rules.index(identifying[-1]) + 1 if identifying else 0
+        self._apply([Step.on(self.day, rule) for rule in rules[:cut]])
+        if identifying:
+            self._match_unequal(identifying)
+        if weak := next((rule for rule in rules[cut:] if rule.is_provisional), None):
+            self._replace_weak_matches(rules[: rules.index(weak)], weak, recent)
+        self._apply([Step.on(self.day, rule) for rule in rules[cut:]])
         for rule in rules:
             if rule.tolerance and not rule.identifies:
-                self._apply(ApplyRule.on(self.day, rule, same_amount=False))
+                self._apply([Step.on(self.day, rule, same_amount=False)])
         return pl.concat([self.ledger, self.network])
 
-    def _apply(self, job: ApplyRule) -> None:
-        postings, records = [], []
-        for tables in self.shards.map(job, self.ledger, self.network):
-            postings.append(self.shards.keep(tables.pop("ledger")))
-            records.append(self.shards.keep(tables.pop("network")))
-            self.outcome.add(tables, self.shards)
-        self.ledger, self.network = pl.concat(postings), pl.concat(records)
+    def _apply(self, steps: list[Step]) -> None:
+        together = len(steps) > 1 and self.shards.can_split_by("amount_minor", self.ledger, self.network)
+        for job in [ApplyRules(tuple(steps))] if together else [ApplyRules((step,)) for step in steps]:
+            postings, records = [], []
+            for tables in self.shards.map(job, self.ledger, self.network):
+                postings.append(self.shards.keep(tables.pop("ledger")))
+                records.append(self.shards.keep(tables.pop("network")))
+                self.outcome.add(tables)
+            self.ledger, self.network = pl.concat(postings), pl.concat(records)
 
     def _take(self, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Takes a few items out of the piles, to be worked on in memory."""
@@ -84,14 +87,14 @@ class CardMatcher:
         items = settle_differences(self.day, self.outcome, "card", items, ids)
         postings, records = items.filter(SIDE == "ledger"), items.filter(SIDE == "network")
         for rule in rules:
-            job = ApplyRule.on(self.day, rule, same_amount=False)
-            pairs = pair(postings, records, job.criteria)
+            step = Step.on(self.day, rule, same_amount=False)
+            pairs = pair(postings, records, step.criteria)
             if pairs.is_empty():
                 continue
-            tolerated = job.tolerates(postings, records, pairs)
+            tolerated = step.tolerates(postings, records, pairs)
             mismatched = self._is_final(postings[pairs["ledger"]], records[pairs["network"]], rule) & ~tolerated
-            self.outcome.add(job.record(postings, records, pairs.filter(tolerated), tolerated=True), self.shards)
-            self.outcome.add(job.record(postings, records, pairs.filter(mismatched), tolerated=False), self.shards)
+            self.outcome.add(step.record(postings, records, pairs.filter(tolerated), tolerated=True))
+            self.outcome.add(step.record(postings, records, pairs.filter(mismatched), tolerated=False))
             pairs = pairs.filter(tolerated | mismatched)
             postings, records = without_rows(postings, pairs["ledger"]), without_rows(records, pairs["network"])
         self._put_back(postings, records)
@@ -137,9 +140,15 @@ class CardMatcher:
         matched = matched.with_columns(control=pl.lit("card"), by_hand=False)
         postings, records = self._take(_CARD_AND_AMOUNT.is_in(matched.select(_CARD_AND_AMOUNT).to_series().implode()))
 
-        jobs = [ApplyRule.on(self.day, rule) for rule in stronger]
+        steps = [Step.on(self.day, rule) for rule in stronger]
+        # An item whose partner came with it has no claim on an older one.
+        postings, records = self._left_by(
+            [step for step in steps if not step.rule.identifies and "card_id" in step.rule.keys], postings, records
+        )
         a_day_off = matched.filter(pl.col("transaction_date").drop_nulls().n_unique().over("match_id") > 1)
-        trials = [(matched, job.criteria) for job in jobs] + [(a_day_off, Criteria((*weak.keys, "transaction_date")))]
+        trials = [(matched, step.criteria) for step in steps] + [
+            (a_day_off, Criteria((*weak.keys, "transaction_date")))
+        ]
         beaten = []
         for held, criteria in trials:
             old_postings, old_records = held.filter(SIDE == "ledger"), held.filter(SIDE == "network")
@@ -148,14 +157,16 @@ class CardMatcher:
         freed = matched.filter(pl.col("match_id").is_in(pl.concat(beaten).implode()))
         if freed.height:
             self.outcome.add_matches(freed, self.day, "stronger_evidence", undone=True)
-            items = pl.concat([postings, records, ITEM.conform(freed)]).lazy()
-            again = replace(
-                self, shards=OneShard(), ledger=items.filter(SIDE == "ledger"), network=items.filter(SIDE == "network")
-            )
-            for job in jobs:
-                again._apply(job)
-            postings, records = in_memory(again.ledger), in_memory(again.network)
+            items = pl.concat([postings, records, ITEM.conform(freed)])
+            postings, records = self._left_by(steps, items.filter(SIDE == "ledger"), items.filter(SIDE == "network"))
         self._put_back(postings, records)
+
+    def _left_by(
+        self, steps: list[Step], postings: pl.DataFrame, records: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        tables = ApplyRules(tuple(steps))([postings, records])
+        self.outcome.add(tables)
+        return tables["ledger"], tables["network"]
 
 
 def on_both_sides(ledger: pl.LazyFrame, network: pl.LazyFrame, column: str) -> pl.Series:

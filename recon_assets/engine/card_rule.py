@@ -1,4 +1,4 @@
-"""One card rule on one shard, and what a pair that it makes leaves on record."""
+"""Card rules on one shard, and what a pair that they make leaves on record."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,8 +29,8 @@ _RECORDED = ["item_id", "item_date", "amount_minor", "currency", "card_id"]
 
 
 @dataclass(frozen=True)
-class ApplyRule:
-    """Takes postings and records. Gives those left as `ledger` and `network`, and the rows of the result tables."""
+class Step:
+    """A rule as it applies on one day."""
 
     day: date
     rule: Rule
@@ -39,25 +39,13 @@ class ApplyRule:
     """If False, amounts may differ within the rule's tolerance."""
 
     @classmethod
-    def on(cls, day: Day, rule: Rule, *, same_amount: bool = True) -> "ApplyRule":
+    def on(cls, day: Day, rule: Rule, *, same_amount: bool = True) -> "Step":
         return cls(day.date, rule, day.settings.window_days, same_amount)
-
-    @property
-    def key(self) -> str:
-        return self.rule.keys[0]
 
     @property
     def criteria(self) -> Criteria:
         # A window's business days can span a long weekend.
         return Criteria(self.rule.keys, self.rule.days, self.window_days + 3, self.same_amount)
-
-    def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables:
-        postings, records = piles
-        pairs = pair(postings, records, self.criteria)
-        if not self.same_amount:
-            pairs = pairs.filter(self.tolerates(postings, records, pairs))
-        left = {"ledger": without_rows(postings, pairs["ledger"]), "network": without_rows(records, pairs["network"])}
-        return left | self.record(postings, records, pairs, tolerated=not self.same_amount)
 
     def tolerates(self, postings: pl.DataFrame, records: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
         limits = {currency: to_minor(amount, currency) for currency, amount in self.rule.tolerance.items()}
@@ -100,6 +88,30 @@ class ApplyRule:
         else:
             differences.insert(0, as_differences(found.filter(AMOUNT != 0), self.day, "card", "AMOUNT_MISMATCH"))
         return tables | {"differences": stack(DIFFERENCES, differences)}
+
+
+@dataclass(frozen=True)
+class ApplyRules:
+    """Rules in turn. Those that ask for equal amounts can share a split by amount, which saves splitting again."""
+
+    steps: tuple[Step, ...]
+
+    @property
+    def key(self) -> str:
+        return "amount_minor" if len(self.steps) > 1 else self.steps[0].rule.keys[0]
+
+    def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables:
+        """Takes postings and records. Gives those left as `ledger` and `network`, and the rows of the result tables."""
+        postings, records = piles
+        found: dict[str, list[pl.DataFrame]] = {}
+        for step in self.steps:
+            pairs = pair(postings, records, step.criteria)
+            if not step.same_amount:
+                pairs = pairs.filter(step.tolerates(postings, records, pairs))
+            for name, rows in step.record(postings, records, pairs, tolerated=not step.same_amount).items():
+                found.setdefault(name, []).append(rows)
+            postings, records = without_rows(postings, pairs["ledger"]), without_rows(records, pairs["network"])
+        return {"ledger": postings, "network": records} | {name: pl.concat(rows) for name, rows in found.items()}
 
 
 def cards_differ(ours: pl.Series, theirs: pl.Series) -> pl.Series:

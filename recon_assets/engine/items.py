@@ -8,7 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 from recon_assets.engine.day import Day
-from recon_assets.engine.shards import Shards, Tables
+from recon_assets.engine.shards import Sink, Tables
 from recon_schemas.tables.contract import Contract
 from recon_schemas.tables.results import DIFFERENCES, FUND_MOVEMENTS, MATCHES, OPEN_ITEMS
 
@@ -105,16 +105,16 @@ class Outcome:
 
     differences: pl.DataFrame
     """Those carried in, less those settled, plus new ones."""
-    matches: list[pl.LazyFrame] = field(default_factory=list)
-    provisional: list[pl.LazyFrame] = field(default_factory=list)
+    matches: Sink
+    provisional_matches: Sink
     funds: list[pl.DataFrame] = field(default_factory=list)
     unfit_decisions: list[int] = field(default_factory=list)
 
-    def add(self, tables: Tables, shards: Shards) -> None:
-        """Takes in what a card rule made of a shard."""
-        for name, pile in (("matches", self.matches), ("provisional_matches", self.provisional)):
+    def add(self, tables: Tables) -> None:
+        """Takes in what card rules made of a shard."""
+        for name, sink in (("matches", self.matches), ("provisional_matches", self.provisional_matches)):
             if name in tables:
-                pile.append(shards.keep(tables[name]))
+                sink.add(tables[name])
         if "fund_movements" in tables:
             self.funds.append(tables["fund_movements"])
         if "differences" in tables:
@@ -122,7 +122,7 @@ class Outcome:
 
     def add_matches(self, items: pl.DataFrame, day: Day, rule: str, *, undone: bool = False) -> None:
         if items.height:
-            self.matches.append(match_rows(items, day.date, rule, undone=undone).lazy())
+            self.matches.add(match_rows(items, day.date, rule, undone=undone))
 
     def add_differences(self, found: pl.DataFrame, day: Day, control: str, code: str) -> None:
         if found.height:

@@ -37,15 +37,13 @@ class History:
     """What earlier days leave to this one."""
 
     open_items: pl.LazyFrame
-    differences: pl.DataFrame
     recent: Recent
     matches_since: Callable[[date], pl.LazyFrame]
     postings_between: Callable[[date, date], pl.LazyFrame]
 
 
-def match_day(day: Day, today: Activity, history: History, shards: Shards) -> tuple[Outcome, Iterator[pl.DataFrame]]:
-    """What was matched, and the items left open. Every item ends up in exactly one of the two."""
-    outcome = Outcome(history.differences)
+def match_day(day: Day, today: Activity, history: History, outcome: Outcome, shards: Shards) -> Iterator[pl.DataFrame]:
+    """Adds what it matches to the outcome, and gives the items left open. Every item ends up in one of the two."""
     carried = history.open_items.select(ITEM.schema.names())
     is_for_card_rules = (pl.col("control") == "card") & ~pl.col("by_hand")
     others = in_memory(today.transactions.filter(_TRANSFER_TYPE != "card"))
@@ -64,7 +62,7 @@ def match_day(day: Day, today: Activity, history: History, shards: Shards) -> tu
     items = apply_decisions(day, outcome, stack(ITEM, [items, carried_money.filter("by_hand")]), history.matches_since)
     outcome.differences = age_differences(day, outcome.differences)
     left_open = pl.concat([cards.filter(~is_special), items.lazy()])
-    return outcome, age_items(day, left_open, history.open_items, history.postings_between, shards)
+    return age_items(day, left_open, history.open_items, history.postings_between, shards)
 
 
 def _match_cards(

@@ -50,8 +50,10 @@ def pair(ledger: pl.DataFrame, network: pl.DataFrame, criteria: Criteria) -> pl.
     if ledger.is_empty() or network.is_empty():
         return pl.DataFrame(schema=PAIRS)
     postings, records = (_keyed(items, criteria) for items in (ledger, network))
-    first_records = records.group_by("fingerprint").agg(network=pl.col("row").first(), records=pl.len())
-    met = postings.join(first_records, on="fingerprint", maintain_order="left").rename({"row": "ledger"})
+    first_records = records.lazy().group_by("fingerprint").agg(network=pl.col("row").min(), records=pl.len())
+    met = (
+        postings.lazy().join(first_records, on="fingerprint", maintain_order="left").rename({"row": "ledger"}).collect()
+    )
     if met.is_empty():
         return pl.DataFrame(schema=PAIRS)
     is_lone = met.select((pl.col("records") == 1) & pl.col("network").is_unique()).to_series()

@@ -48,9 +48,10 @@ class RollForward:
     key = "balance_id"
 
     def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables:
-        balances = pl.concat(piles, how="diagonal").group_by(_KEY, maintain_order=True)
+        balances = pl.concat(piles, how="diagonal").lazy().with_row_index("row").group_by(_KEY)
         # The previous day and the balances file have one row per balance, so `max` picks it.
-        figures = balances.agg(pl.exclude("postings_minor").max(), total("postings_minor"))
+        figures = balances.agg(pl.exclude("postings_minor", "row").max(), total("postings_minor"), pl.min("row"))
+        figures = figures.collect().rechunk().sort("row")
         running, earlier = _RUNNING.fill_null(0) + pl.col("postings_minor"), _DIFFERENCE.fill_null(0)
         is_unknown = pl.col("unknown").fill_null(False) | (self.basis is Basis.WORK_BACK)
         # An unknown running figure is worked back from the balance, and stays unknown until that is reported.

@@ -18,11 +18,23 @@ class Job(Protocol):
     def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables: ...
 
 
+class Sink(Protocol):
+    """A table that is put away as it is made."""
+
+    def add(self, rows: pl.DataFrame) -> None: ...
+
+    def scan(self) -> pl.LazyFrame:
+        """The rows so far."""
+
+
 class Shards(Protocol):
     """A job sees all the rows of a key or none, so the number of shards never changes a result."""
 
     def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
         """What the job makes of each shard of the piles."""
+
+    def can_split_by(self, key: str, *piles: pl.LazyFrame) -> bool:
+        """Whether no one value of the key has more rows than fit in a shard."""
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         """Puts rows aside while other shards are worked on."""
@@ -36,6 +48,9 @@ class OneShard:
 
     def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
         yield job([in_memory(pile) for pile in piles])
+
+    def can_split_by(self, key: str, *piles: pl.LazyFrame) -> bool:
+        return True
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         return frame.lazy()

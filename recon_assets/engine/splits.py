@@ -15,20 +15,29 @@ def find_splits(items: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     items = items.filter(pl.len().over(group) > 2)
     if items.is_empty():
         return items
-    ours = total(pl.when(_IS_POSTING).then(AMOUNT)).over(group)
-    theirs = total(pl.when(~_IS_POSTING).then(AMOUNT)).over(group)
+    items = items.sort("position").with_columns(group=pl.col("row").first().over(group))
+    sums = _by_side(items, "amount_minor").group_by("group").agg(total("ours"), total("theirs"))
+    items = items.join(sums, on="group", validate="m:1", maintain_order="left")
+    adds_up = pl.col("ours") == pl.col("theirs")
+
     # One item may equal all of the other side while its duplicate stays open.
-    is_whole = AMOUNT.eq(pl.when(_IS_POSTING).then(theirs).otherwise(ours))
-    items = items.sort("position").with_columns(adds_up=ours == theirs, whole=is_whole)
-    whole = pl.col("whole")
-    first_whole = whole & (whole.cum_sum().over(group) == 1)
-    is_part = whole.any().over(group) & ~whole.any().over(*group, "side")
-    members = items.filter(pl.col("adds_up") | first_whole | is_part)
+    wholes = items.filter(~adds_up, AMOUNT.eq(pl.when(_IS_POSTING).then("theirs").otherwise("ours")))
+    wholes = wholes.unique("group", keep="first").select("group", whole="row", whole_side="side")
+    items = items.join(wholes, on="group", how="left", maintain_order="left")
+    members = items.filter(adds_up | (pl.col("row") == pl.col("whole")) | SIDE.ne(pl.col("whole_side")))
 
-    def is_unopposed(name: str) -> pl.Expr:
-        present = pl.col(name).is_not_null()
-        on_both_sides = (present & _IS_POSTING).any().over(group) & (present & ~_IS_POSTING).any().over(group)
-        return ~on_both_sides | (pl.col(name).min().over(group) == pl.col(name).max().over(group))
+    for name in {"arn", "network_txn_id"}.difference(keys):
+        ids = _by_side(members.drop_nulls(name), name)
+        if ids["ours"].null_count() < ids.height and ids["theirs"].null_count() < ids.height:
+            counts = ids.group_by("group").agg(pl.col("ours", "theirs").count(), pl.col(name).n_unique())
+            opposed = counts.filter(pl.col("ours") > 0, pl.col("theirs") > 0, pl.col(name) > 1)
+            members = members.join(opposed, on="group", how="anti", maintain_order="left")
+    firsts = members.filter(_IS_POSTING).unique("group", keep="first").select("group", first_posting="item_id")
+    members = members.join(firsts, on="group", maintain_order="left")
+    return members.join(members.filter(~_IS_POSTING), on="group", how="semi", maintain_order="left")
 
-    members = members.filter(is_unopposed("arn"), is_unopposed("network_txn_id"), SIDE.n_unique().over(group) == 2)
-    return members.with_columns(first_posting=pl.col("item_id").filter(_IS_POSTING).first().over(group))
+
+def _by_side(items: pl.DataFrame, column: str) -> pl.DataFrame:
+    return items.select(
+        "group", column, ours=pl.when(_IS_POSTING).then(column), theirs=pl.when(~_IS_POSTING).then(column)
+    )

@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -72,8 +72,10 @@ class PartStore:
         return Part(path, frame.height, _totals(frame))
 
     def put_all(self, table: str, frames: Iterable[pl.DataFrame]) -> list[Part]:
-        """Validates a result's rows and stores them."""
-        return [self.put(table, TABLES[table].validate(frame)) for frame in _in_parts(frames)]
+        writer = TableWriter(self, table)
+        for frame in frames:
+            writer.add(frame)
+        return writer.finish()
 
     def scan(self, table: str, parts: list[Part]) -> pl.LazyFrame:
         if all(part.path in self._frames or part.rows < _SMALL_ROWS for part in parts):
@@ -136,14 +138,25 @@ def _totals(frame: pl.DataFrame) -> dict[str, int]:
     return dict(sorted(sums.drop_nulls().iter_rows()))
 
 
-def _in_parts(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Gathers small frames, so that a table is a few files of useful size."""
-    waiting: list[pl.DataFrame] = []
-    for frame in frames:
-        if frame.height:
-            waiting.append(frame)
-        if sum(frame.height for frame in waiting) >= PART_ROWS:
-            yield pl.concat(waiting)
-            waiting = []
-    if waiting:
-        yield pl.concat(waiting)
+class TableWriter:
+    """Validates a result's rows and stores them, gathering small frames so that a table is a few files."""
+
+    def __init__(self, store: PartStore, table: str) -> None:
+        self._store, self._table = store, table
+        self._parts: list[Part] = []
+        self._waiting: list[pl.DataFrame] = []
+
+    def add(self, rows: pl.DataFrame) -> None:
+        if rows.height:
+            self._waiting.append(rows)
+        if sum(frame.height for frame in self._waiting) >= PART_ROWS:
+            self.finish()
+
+    def scan(self) -> pl.LazyFrame:
+        return pl.concat([self._store.scan(self._table, self._parts), *(frame.lazy() for frame in self._waiting)])
+
+    def finish(self) -> list[Part]:
+        if self._waiting:
+            self._parts.append(self._store.put(self._table, TABLES[self._table].validate(pl.concat(self._waiting))))
+            self._waiting = []
+        return self._parts

@@ -16,7 +16,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from recon_assets.engine import ENGINE_VERSION
-from recon_assets.engine.card_rule import ApplyRule
+from recon_assets.engine.card_rule import ApplyRules
 from recon_assets.engine.roll_forward import RollForward
 from recon_assets.engine.shards import Job, Tables
 from recon_assets.storage.spill import DiskShards
@@ -25,7 +25,7 @@ from recon_schemas.folders import Folder
 from recon_schemas.home import Home
 
 _WORK = "_work"
-_JOBS: dict[str, Any] = {job.__name__: job for job in (ApplyRule, RollForward)}
+_JOBS: dict[str, Any] = {job.__name__: job for job in (ApplyRules, RollForward)}
 
 
 class SharedShards(DiskShards):

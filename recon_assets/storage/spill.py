@@ -12,7 +12,7 @@ from recon_schemas.settings import Settings
 
 # Measured: what a process needs before it reads a row, and what each row needs at the peak of matching.
 _BASE_MB = 300
-_BYTES_PER_ROW = 500
+_BYTES_PER_ROW = 420
 _BATCH_ROWS = 250_000
 
 
@@ -27,6 +27,10 @@ class DiskShards:
 
     def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
         return map(job, self.split(job.key, piles))
+
+    def can_split_by(self, key: str, *piles: pl.LazyFrame) -> bool:
+        counts = pl.concat(pile.select(key) for pile in piles).group_by(key).len().collect()["len"]
+        return (counts <= max(counts.sum() // self._count, _BATCH_ROWS)).all()
 
     def split(self, key: str, piles: Sequence[pl.LazyFrame]) -> Iterator[list[pl.DataFrame]]:
         spilled = [self._spill(key, pile) for pile in piles]
@@ -54,7 +58,7 @@ class DiskShards:
 
     def _write(self, frame: pl.DataFrame) -> Path:
         path = self._folder / f"{next(self._numbers)}.arrow"
-        frame.write_ipc(path)
+        frame.write_ipc(path, compat_level=pl.CompatLevel.oldest())  # Plain strings are smaller than views.
         return path
 
 

@@ -44,5 +44,5 @@ def test_a_worker_takes_shards_off_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr(shared_shards.SharedShards, "split", split_then_let_a_worker_in)
 
     assert results(shared.run(2)) == results(alone)
-    assert [name[-4:] for name in done] == ["0003", "0002"] * 3
+    assert [name[-4:] for name in done] == ["0003", "0002"] * 2
     assert shared.home.lake.names("_work") == set()

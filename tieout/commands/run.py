@@ -1,5 +1,7 @@
 """`tieout run`"""
 
+import atexit
+import gc
 from datetime import date
 
 import click
@@ -13,6 +15,9 @@ from tieout.commands.shared import DAY, open_home
 @click.option("--to", "last", type=DAY, help="The last day wanted. [default: the day of the newest file]")
 def run(programs: tuple[str, ...], first: date | None, last: date | None) -> None:
     """Reconcile through Dagster, bringing stale days up to date."""
+    # Imports make millions of objects that live to the end. Searching them for cycles costs a fifth of a run's start.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     home = open_home()
     from tieout.running import run_programs
 

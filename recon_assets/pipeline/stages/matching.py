@@ -6,10 +6,10 @@ from datetime import timedelta
 from recon_assets.engine.card import Recent
 from recon_assets.engine.day import Gap
 from recon_assets.engine.findings import ABSENT_SUBJECT
-from recon_assets.engine.items import opening_items, stack
+from recon_assets.engine.items import Outcome, opening_items, stack
 from recon_assets.engine.matching import Activity, History, match_day
-from recon_assets.engine.shards import in_memory
 from recon_assets.pipeline.stage import Stage, Work
+from recon_assets.storage.parts import TableWriter
 from recon_schemas.tables.results import FUND_MOVEMENTS, OPEN_ITEMS
 
 
@@ -30,7 +30,6 @@ def match_items(work: Work) -> None:
         since -= timedelta(1)
     history = History(
         carried,
-        work.read("differences", yesterday),
         Recent(
             work.scan_between("provisional_matches", since, yesterday),
             lambda: work.scan_between("matches", since, yesterday).filter("undone").select("match_id").collect(),
@@ -40,11 +39,11 @@ def match_items(work: Work) -> None:
     )
     entries = work.read("fbo").filter(type="entry")
     today = Activity(work.scan("transactions"), work.scan("network"), work.read("network_totals"), entries)
+    matches, provisional = TableWriter(work.store, "matches"), TableWriter(work.store, "provisional_matches")
+    outcome = Outcome(work.read("differences", yesterday), matches, provisional)
     with work.shards(work.parts("transactions"), work.parts("network"), work.parts("open_items", yesterday)) as shards:
-        outcome, open_items = match_day(day, today, history, shards)
-        work.write("matches", map(in_memory, outcome.matches))
-        work.write("provisional_matches", map(in_memory, outcome.provisional))
-        work.write("open_items", open_items)
+        work.write("open_items", match_day(day, today, history, outcome, shards))
+    work.tables |= {"matches": matches.finish(), "provisional_matches": provisional.finish()}
     work.write("differences", outcome.differences)
     work.write("fund_movements", stack(FUND_MOVEMENTS, outcome.funds))
     work.notes = {"unfit_decisions": outcome.unfit_decisions}

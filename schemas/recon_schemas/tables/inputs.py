@@ -130,7 +130,7 @@ OPENING_ITEMS = Contract(
     ),
 )
 
-_STATUS = Column("status", "`open` if blank.", allowed=("open", "closed"))
+_STATUS = Column("status", "`open` if blank, unless there is a `closed_on`.", allowed=("open", "closed"))
 _CLOSED_ON = Column("closed_on", "The day it closed; if blank, the day it was first reported closed.", pl.Date)
 
 ENTITIES = Contract(
