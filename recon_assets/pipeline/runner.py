@@ -123,13 +123,19 @@ class Runner:
 
     def _commit(self, plan: Plan, results: dict[tuple[str, date], Result]) -> None:
         new = self.as_snapshot(plan, results)
-        if new == self.head:
+        # Not the head's: a database restored from a backup is behind it.
+        recorded = self.store.recorded_versions()
+        restated = {
+            day: entry
+            for day, entry in new.days.items()
+            if entry != self.head.days.get(day) or entry.fingerprint != recorded.get(day)
+        }
+        if new == self.head and not restated:
             return
         self.store.retire(plan.days(STAGE_OF["landed_files"]))
         versions = {
             day: (entry.fingerprint, self._provenance(plan, day, results) | {"tables": entry.tables})
-            for day, entry in new.days.items()
-            if entry != self.head.days.get(day)
+            for day, entry in restated.items()
         }
         self.require_lock()
         self.store.record_versions(versions, self.run_id)

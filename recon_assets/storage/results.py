@@ -109,11 +109,16 @@ class ResultStore:
                 self._home.lake.delete(name)
         self._mark("published", dict(retired))
 
+    def recorded_versions(self) -> dict[date, str]:
+        """The fingerprint that each day's history ends on."""
+        query = sa.select(day_versions.c.day, day_versions.c.fingerprint).filter_by(program=self._program)
+        with self._home.database.connect() as connection:
+            return {row.day: row.fingerprint for row in connection.execute(query.order_by(day_versions.c.id))}
+
     def record_versions(self, versions: dict[date, tuple[str, dict[str, Any]]], run_id: str | None) -> None:
         """Adds each day's fingerprint and content to its history, unless a run that died already did."""
-        query = sa.select(day_versions.c.day, day_versions.c.fingerprint).filter_by(program=self._program)
+        last = self.recorded_versions()
         with self._home.database.begin() as connection:
-            last = {row.day: row.fingerprint for row in connection.execute(query.order_by(day_versions.c.id))}
             shared = {"program": self._program, "committed_at": now(), "run_id": run_id}
             rows = [
                 shared | {"day": day, "fingerprint": fingerprint, "content": content}
