@@ -44,7 +44,10 @@ def defs() -> dg.Definitions:
     intake = automation.intake_job()
     sensors = [automation.sensor(home.settings, [*(graph.jobs or ()), intake]), dead_run_sensor(home.path)]
     schedules = list(automation.schedules(home.settings))
-    return dg.Definitions.merge(graph, dg.Definitions(jobs=[intake], sensors=sensors, schedules=schedules))
+    # A run's every event is in the UI, and would drown the terminal.
+    loggers = {"console": dg.colored_console_logger.configured({"log_level": "WARNING"})}
+    starters = dg.Definitions(jobs=[intake], sensors=sensors, schedules=schedules, loggers=loggers)
+    return dg.Definitions.merge(graph, starters)
 
 
 def execute(home: Home, program: str, day: date, progress: Progress) -> None:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,6 @@ _SCHEDULE_FIRST = timedelta(minutes=2)
 """The sensor's clock is behind by this, so that it takes up only the cutoffs that the schedule missed."""
 
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
-_SWITCHED_OFF = "`deployment.automatic` is false in tieout.toml."
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Automation:
         def landing(context: dg.SensorEvaluationContext) -> dg.SensorResult:
             home = Home(self.path)
             if not home.settings.deployment.automatic:
-                return dg.SensorResult(skip_reason=_SWITCHED_OFF)
+                return dg.SensorResult(skip_reason="`deployment.automatic` is false in tieout.toml.")
             try:
                 return self._tick(context, home)
             finally:
@@ -110,29 +110,22 @@ class Automation:
                 cron_schedule=f"{minute} {hour} * * *",
                 execution_timezone=zone,
                 job_name=JOB,
-                execution_fn=self._at_cutoff(programs),
+                execution_fn=partial(self._at_cutoff, programs),
                 default_status=dg.DefaultScheduleStatus.RUNNING,
             )
 
-    def _at_cutoff(
-        self, programs: list[str]
-    ) -> Callable[[dg.ScheduleEvaluationContext], list[dg.RunRequest] | dg.SkipReason]:
-        def evaluate(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
-            home, requests = Home(self.path), []
-            if not home.settings.deployment.automatic:
-                return dg.SkipReason(_SWITCHED_OFF)
-            day, busy = context.scheduled_execution_time.date() - timedelta(1), _busy(context.instance, home)
-            for program in (name for name in self._programs(home) if name in programs and name not in busy):
-                outlook, settings = Outlook(home, program, day), home.settings.program(program)
-                try:
-                    if settings.start_date <= day <= (settings.end_date or day) and not outlook.is_uploading:
-                        requests.append(self._reconcile(outlook, day))
-                except Exception:
-                    context.log.exception(f"{program} is left to the landing sensor.")
-            home.database.dispose()
-            return requests or dg.SkipReason("No program is both live and ready. The landing sensor goes on from here.")
-
-        return evaluate
+    def _at_cutoff(self, programs: list[str], context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest]:
+        """A program whose files are still uploading, or that cannot be checked, is left to the sensor."""
+        home, day = Home(self.path), context.scheduled_execution_time.date() - timedelta(1)
+        for program in self._programs(home) if home.settings.deployment.automatic else ():
+            outlook, settings = Outlook(home, program, day), home.settings.program(program)
+            is_live = settings.start_date <= day <= (settings.end_date or day)
+            try:
+                if program in programs and is_live and not outlook.is_uploading:
+                    yield self._reconcile(outlook, day)
+            except Exception:
+                context.log.exception(f"{program} could not be checked.")
+        home.database.dispose()
 
     def _tick(self, context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
         started, stored = time.time(), json.loads(context.cursor or "{}")

@@ -36,7 +36,12 @@ def instance_settings(home: Home) -> dict[str, Any]:
         **_elsewhere(home.settings),
     }
     if home.postgres_url:
-        return settings | {"storage": {"postgres": {"postgres_url": {"env": _URL_VARIABLE}}}}
+        url = {"env": _URL_VARIABLE}
+        return settings | {
+            "event_log_storage": _plugin("recon_assets.defs.postgres_log", "PooledPostgresEventLog", postgres_url=url),
+            "run_storage": _plugin("dagster_postgres", "PostgresRunStorage", postgres_url=url),
+            "schedule_storage": _plugin("dagster_postgres", "PostgresScheduleStorage", postgres_url=url),
+        }
     history = {"base_dir": str(home.state / "dagster" / "history")}
     event_log = {"module": "recon_assets.defs.event_log", "class": "PooledEventLog", "config": history}
     return settings | {"event_log_storage": event_log}

@@ -22,6 +22,7 @@ def _stop_with_parent() -> None:
 if __name__ == "__main__":
     for category in (dg.PreviewWarning, dg.BetaWarning, dg.SupersessionWarning):
         warnings.filterwarnings("ignore", category=category)
+    warnings.filterwarnings("ignore", "Task name .* is already registered")  # dagster-celery does so at each launch.
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = BACKFILL_LOOP_SECONDS
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     del sys.argv[0]

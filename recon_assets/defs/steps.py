@@ -11,7 +11,7 @@ from dagster._core.definitions.partitions.utils import get_tags_from_multi_parti
 
 from recon_assets.defs.event_log import report_runless
 from recon_assets.defs.metadata import code_version, data_version, partition_metadata
-from recon_assets.defs.partitions import partition_key
+from recon_assets.defs.partitions import days_by_program, partition_key
 from recon_assets.defs.run_tags import TAKEN_IN_TAG, THROUGH_TAG
 from recon_assets.pipeline.plan import Plan
 from recon_assets.pipeline.progress import Progress, throttled
@@ -20,6 +20,7 @@ from recon_assets.pipeline.stage import Stage
 from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF, STAGES
 from recon_assets.storage.results import Result
 from recon_schemas.home import Home
+from recon_schemas.snapshot import Snapshot
 from recon_schemas.tables import TABLES
 
 _Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
@@ -121,6 +122,27 @@ def update_programs(
                 _finish_alone(context, update, wanted[program])
             raise failures[0]
         yield updates
+
+
+@contextmanager
+def after_breaks(launch: Launch, context: dg.AssetExecutionContext) -> Iterator[None]:
+    """Around an asset that is made from a program's newest results, and so stands for all its days at once."""
+    step, wanted = context.op_execution_context, days_by_program(list(context.partition_keys))
+    if dg.AssetKey("breaks") not in step.job_def.asset_layer.selected_asset_keys:
+        with update_programs(launch, step, LAST_STAGE, wanted, take_in=True):
+            pass
+    lake = Home(launch.home).lake
+    covered = [partition_key(program, day) for program in wanted for day in Snapshot.open(lake, program).days]
+    yield
+    shown = {*context.instance.get_materialized_partitions(context.asset_key), *context.partition_keys}
+    report_runless(
+        context.instance,
+        (
+            dg.AssetMaterialization(context.asset_key, partition=key, tags=get_tags_from_multi_partition_key(key))
+            for key in covered
+            if key not in shown
+        ),
+    )
 
 
 def _finish_alone(context: dg.OpExecutionContext, update: Update, days: list[date]) -> None:

@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from recon_schemas.errors import TieoutError
+
 
 class Entry(NamedTuple):
     size: int
@@ -117,13 +119,16 @@ class S3Folder:
         import s3fs
 
         self.root = url.removeprefix("s3://").rstrip("/")
-        self._s3 = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
+        self._s3 = s3fs.S3FileSystem(use_listings_cache=False)
 
     def names(self, prefix: str) -> set[str]:
         return set(self.entries(prefix))
 
     def entries(self, prefix: str) -> dict[str, Entry]:
-        found = self._s3.find(f"{self.root}/{prefix}", detail=True)
+        try:
+            found = self._s3.find(self.root, prefix=f"{prefix}/", detail=True)
+        except FileNotFoundError:
+            raise TieoutError(f"The bucket of s3://{self.root} does not exist. Check tieout.toml.") from None
         return {key[len(self.root) + 1 :]: self._entry(info) for key, info in found.items() if not key.endswith("/")}
 
     def entry(self, name: str) -> Entry:

@@ -1,0 +1,15 @@
+# From the top of the checkout, once deploy/tieout.toml holds your settings:
+#   docker build -f deploy/Dockerfile -t tieout .
+FROM python:3.11-slim
+
+RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[celery]"
+
+RUN useradd --uid 10001 --create-home tieout
+COPY --chown=tieout deploy/tieout.toml /home/tieout/tieout.toml
+USER tieout
+WORKDIR /home/tieout
+ENV TIEOUT_HOME=/home/tieout
+
+# No entry point: the ECS launcher replaces the command with Dagster's own.
+EXPOSE 3000
+CMD ["tieout", "up"]
