@@ -69,7 +69,8 @@ def _of_the_day(table: str) -> Callable[[Snapshot, date], pl.LazyFrame]:
 
 
 EXPORTS: dict[str, Callable[[Snapshot, date], pl.LazyFrame]] = {
-    **{table.replace("_", "-"): _of_the_day(table) for table in TABLES},
+    # Opening items belong to no reconciled day.
+    **{table.replace("_", "-"): _of_the_day(table) for table in TABLES if table != "opening_items"},
     "statements": _of_the_day("fbo"),
     "roll-forward": lambda snapshot, day: snapshot.scan("roll_forward", [day]).sort("balance_id", "currency"),
     "proof-items": lambda snapshot, day: snapshot.scan("proof_items", [day]).sort(

@@ -1,7 +1,8 @@
 """Writes a table for people and their programs. Money stays exact and text stays text."""
 
 from collections.abc import Callable
-from typing import IO
+from io import IOBase
+from typing import IO, cast
 
 import polars as pl
 
@@ -22,7 +23,7 @@ def write_csv(rows: pl.DataFrame, target: IO[bytes]) -> None:
 
 def write_json(rows: pl.DataFrame, target: IO[bytes]) -> None:
     """Amounts are strings, since most readers take a JSON number for a float."""
-    in_major_units(rows).write_json(target)
+    in_major_units(rows).write_json(cast(IOBase, target))
     target.write(b"\n")
 
 

@@ -162,6 +162,17 @@ def test_a_pack_holds_no_secret_and_no_card_number(worked, tmp_path):
     assert not [secret for secret in (*keys, CARD_NUMBER, SECRET[6:], "hush") if secret in text]
 
 
+def test_a_lake_in_s3_is_verified_traced_and_packed(story, tieout, bucket, examiner, tmp_path):
+    story.configure(top=f'lake = "s3://{bucket}/lake"')
+    story.post(2, "t1", "-5.00")
+    story.run(2)
+
+    assert "FBO proof: 1 checked" in tieout("verify").stdout
+    assert "In transit until" in tieout("trace", "t1").stdout
+    tieout("audit", "--program", "acme", "--output", tmp_path / "pack")
+    assert "FBO proof: 1 checked" in examiner("verify", tmp_path / "pack").stdout
+
+
 def test_wrong_usage_is_refused(worked, pack, examiner, tmp_path):
     audit = ("audit", "--program", "acme", "--output")
 

@@ -154,6 +154,29 @@ def test_an_item_brought_in_at_the_start_and_a_match_undone(story, tieout):
     tieout("verify")
 
 
+def test_a_batch_that_is_funded_in_one_currency_and_open_in_another(story, tieout):
+    story.clear(2, "r1", "-5.00")
+    story.land(3).write("network", 2, [story.rows["network", 2][0] | {"record_id": "r2", "currency": "EUR"}], "_eur")
+    story.run()
+
+    told = story_of(tieout, "visa/2026-11-02")
+
+    assert [match["match_id"] for match in told["matches"]] == ["2026-11-03:settlement:visa/2026-11-02:USD"]
+    assert [item["currency"] for item in told["open_items"]] == ["EUR"]
+
+
+def test_a_later_posting_that_settles_a_difference_is_part_of_the_match(story, tieout):
+    story.post(2, "meal", "-30.00", arn=ARN)
+    story.clear(2, "r1", "-31.00", arn=ARN)
+    story.post(4, "tip", "-1.00", arn=ARN)
+    story.run(5)
+
+    for id_ in ("meal", "tip"):
+        told = story_of(tieout, id_)
+        assert [items_of(match) for match in told["matches"]] == [["meal", "tip", "r1"]]
+        assert [each["status"] for each in told["breaks"]] == ["resolved"]
+
+
 def test_ruling_out_large_parts_changes_no_story(copied, monkeypatch):
     ids = ("0001", "fee", ARN, "b2", "G1")
     plain = [story_of(copied, id_) for id_ in ids]

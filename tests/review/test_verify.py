@@ -9,8 +9,8 @@ import pytest
 import sqlalchemy as sa
 
 from recon_assets.pipeline import reconcile
-from recon_assets.pipeline.stage import Work
 from recon_assets.simulator import ALL_FAULTS, Scenario, simulate
+from recon_assets.storage.parts import PartStore
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
 from tests.desk.conftest import Commands
@@ -102,11 +102,11 @@ BUGS = {
         lambda rows: rows.with_columns(pl.col("closing_minor") + 1),
         "No statement closes at 2,000.01 USD",
     ),
-    "omits a line": ("proof_items", lambda rows: rows.filter(AMOUNT != 700), "its listed items give 5.00 USD"),
+    "omits a line": ("proof_items", lambda rows: rows.filter(AMOUNT != 700), "its rows give 12.00 USD"),
     "plugs the proof": (
         "fbo_proof",
         lambda rows: rows.with_columns(pl.col("program_funds_minor") + 1, pl.col("in_transit_minor") - 1),
-        "program_funds is 1.01 USD, and its rows give 1.00 USD",
+        "program_funds is 1.01 USD, and its listed items give 1.00 USD",
     ),
     "does not add up": ("fbo_proof", lambda rows: rows.with_columns(pl.col("unexplained_minor") + 1), "off by -0.01"),
     "says reconciled": ("fbo_proof", lambda rows: rows.with_columns(status=pl.lit("reconciled")), "called reconciled"),
@@ -116,13 +116,10 @@ BUGS = {
 @pytest.mark.parametrize("name", BUGS)
 def test_a_wrong_engine_is_caught_though_every_hash_is_right(story, tieout, monkeypatch, name):
     wrong_table, bug, message = BUGS[name]
-    write = Work.write
-
-    def write_wrongly(work, table, rows):
-        frames = [rows] if isinstance(rows, pl.DataFrame) else rows
-        write(work, table, map(bug, frames) if table == wrong_table else frames)
-
-    monkeypatch.setattr(Work, "write", write_wrongly)
+    put = PartStore.put
+    monkeypatch.setattr(
+        PartStore, "put", lambda store, table, rows: put(store, table, bug(rows) if table == wrong_table else rows)
+    )
     story.post(2, "t1", "-5.00")
     story.clear(2, "r1", "-5.00")
     story.post(2, "t2", "-7.00")
@@ -152,6 +149,16 @@ def test_breaks_and_missing_files_are_no_faults(tmp_path, scenario):
     reconcile(Home(tmp_path), "acme")
 
     assert f"FBO proof: {scenario.days} checked" in Commands(tmp_path)("verify").stdout
+
+
+def test_a_balance_that_is_first_reported_late_and_has_no_opening_is_no_fault(story, tieout):
+    story.post(2, "in", "5.00", "internal", "b3")
+    story.post(2, "out", "-5.00", "internal")
+    story.land(3).file("balances", 1).unlink()
+    story.write("balances", 2, [{"balance_id": "b1", "currency": "USD", "balance": "995.00"}])
+    story.run()
+
+    assert "ok     each day's roll-forward: 2 checked" in tieout("verify").stdout
 
 
 def test_a_correction_that_waits_in_the_landing_folder_is_a_note(story, tieout, any_database):

@@ -49,7 +49,7 @@ def nearest(head: Snapshot, item: Record) -> list[Record]:
     if not is_card:
         is_alike |= pl.col("currency") == item["currency"]
     rows = pl.concat(piles, how="diagonal_relaxed").with_columns(likeness=likeness).filter(is_alike)
-    rows = rows.collect().unique(["side", "item_id", "item_date"], keep="first", maintain_order=True)
+    rows = rows.unique(["side", "item_id", "item_date"], keep="first", maintain_order=True)
     order = (
         -pl.col("likeness"),
         pl.col("currency") != item["currency"],
@@ -57,7 +57,7 @@ def nearest(head: Snapshot, item: Record) -> list[Record]:
         (pl.col("item_date") - item["item_date"]).abs(),
         "item_id",
     )
-    return rows.sort(order).head(NEAREST).to_dicts()
+    return rows.sort(order).head(NEAREST).collect().to_dicts()
 
 
 def _grouped(items: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,7 +1,9 @@
 """Where items ended up: the matches they are or were in, or open, with their nearest candidates."""
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import date
+from itertools import pairwise
 
 import polars as pl
 
@@ -9,7 +11,7 @@ from recon_assets.review.history import History, Record
 from recon_assets.review.trace.candidates import nearest, objections
 from recon_assets.review.trace.sources import LISTED, is_among
 from recon_schemas.money import in_major_units, total
-from recon_schemas.snapshot import Snapshot
+from recon_schemas.snapshot import Snapshot, scan_parts
 
 Item = tuple[str, str, date]
 ITEM = ["side", "item_id", "item_date"]
@@ -19,30 +21,60 @@ _EXPLAINED = 3
 """For how many of a story's open items candidates are looked for."""
 
 
-def scan_since(head: Snapshot, table: str, first: date) -> pl.LazyFrame:
-    return head.scan(table, [day for day in head.days if day >= first])
-
-
 def _about(rows: pl.LazyFrame, items: Collection[Item]) -> pl.DataFrame:
     wanted = pl.DataFrame(list(items), rows.select(ITEM).collect_schema(), orient="row")
-    near = rows.filter(*(is_among(name, wanted[name].unique()) for name in ("item_date", "item_id")))
+    near = rows.filter(is_among("item_id", wanted["item_id"].unique()))
     return (near if items else rows.clear()).collect().join(wanted, on=ITEM, how="semi", maintain_order="left")
 
 
-def match_rows(head: Snapshot, items: Collection[Item]) -> pl.DataFrame:
-    """Every row of `matches` that is about one of these items, oldest first."""
-    return _about(scan_since(head, "matches", min((day for *_, day in items), default=date.max)), items)
+def find_matches(head: Snapshot, items: Collection[Item]) -> pl.DataFrame:
+    """The `match_id` of each match that these items are or were in, and whether it is `undone`.
+
+    An item can be matched only on a day when it came, was freed or stopped being open, so no other day is read.
+    """
+    undone = _about(_undone(head, {day for *_, day in items}), items)
+    # Counted, because a batch's id is shared by its currencies.
+    found, first, was_open = [undone], min(head.days, default=date.max), Counter[Item]()
+    for day in head.days:
+        came = {item for item in items if max(item[2], first) == day}
+        came.update(undone.filter(matched_on=day).select(ITEM).rows())
+        if watched := came.union(was_open):
+            is_open = Counter(_about(head.scan("open_items", [day]), watched).select(ITEM).rows())
+            if moved := came.union(was_open - is_open):
+                found.append(_about(head.scan("matches", [day]), moved).join(undone, on="match_id", how="anti"))
+            was_open = is_open
+    return pl.concat(found).select(*ITEM, "match_id", "undone")
+
+
+def _undone(head: Snapshot, item_dates: Collection[date]) -> pl.LazyFrame:
+    """The rows that take items of these dates out of a match. Two narrow columns show which few parts to read."""
+    wanted = pl.col("undone") & pl.col("item_date").is_in(list(item_dates))
+    first = min(item_dates, default=date.max)
+    parts = [part for day, entry in head.days.items() if day >= first for part in entry.tables.get("matches", ())]
+    for test in (pl.col("undone"), wanted):
+        flags = pl.collect_all(scan_parts(head.lake, "matches", [part]).select(test.any()) for part in parts)
+        parts = [part for part, flag in zip(parts, flags, strict=True) if flag.item()]
+    return scan_parts(head.lake, "matches", parts).filter(wanted)
+
+
+def _rows_of(head: Snapshot, match_ids: list[str]) -> pl.DataFrame:
+    """A match's id starts with its day. Later it can only be undone, or be joined by what settles its difference."""
+    is_wanted, made = is_among("match_id", match_ids), {date.fromisoformat(id_[:10]) for id_ in match_ids}
+    days = [day for day in head.days if day >= min(made)]
+    standing = pl.collect_all(head.scan("differences", [day]).filter(is_wanted).select(pl.len()) for day in days)
+    settled = {day for day, (was, now) in zip(days[1:], pairwise(standing), strict=True) if now.item() < was.item()}
+    members = head.scan("matches", sorted(made | settled)).filter(is_wanted, ~pl.col("undone")).collect()
+    return pl.concat([members, _undone(head, set(members["item_date"])).filter(is_wanted).collect()])
 
 
 def tell_matches(history: History, match_ids: Collection[str], own: Collection[Item]) -> list[Record]:
-    """A large match lists the story's `own` items and a few more. A match's id starts with its day."""
+    """A large match lists the story's `own` items and a few more."""
     ids = sorted(match_ids)[-LISTED:]
     if not ids:
         return []
-    rows = scan_since(history.head, "matches", date.fromisoformat(ids[0][:10])).filter(is_among("match_id", ids))
     is_own = pl.col("item_id").is_in([item_id for _, item_id, _ in own])
     matches = []
-    for (match_id,), group in rows.collect().group_by("match_id", maintain_order=True):
+    for (match_id,), group in _rows_of(history.head, ids).group_by("match_id", maintain_order=True):
         members, undone = group.filter(~pl.col("undone")), group.filter("undone")
         shown = members.sort("side", ~is_own, maintain_order=True)
         shown = shown.filter(pl.int_range(pl.len()).over("side") < LISTED // 2).sort("side", "matched_on", "item_id")
@@ -86,11 +118,12 @@ def _candidates(history: History, item: Record) -> list[Record]:
     others = nearest(history.head, item)
     if not others:
         return []
-    taken = match_rows(history.head, [(o["side"], o["item_id"], o["item_date"]) for o in others if not o["is_open"]])
-    match_of = {tuple(identity): match_id for *identity, match_id in taken[[*ITEM, "match_id"]].rows()}
+    taken = [(other["side"], other["item_id"], other["item_date"]) for other in others if not other["is_open"]]
+    standing = find_matches(history.head, taken).filter(~pl.col("undone"))
+    match_of = {(side, item_id, day): match_id for side, item_id, day, match_id, _ in standing.rows()}
     settings = history.home.settings.program(history.head.program)
     told = in_major_units(pl.DataFrame(others)[_SHOWN]).to_dicts()
     for entry, other in zip(told, others, strict=True):
-        entry["match_id"] = other["match_id"] = match_of.get(tuple(other[name] for name in ITEM))
+        entry["match_id"] = other["match_id"] = match_of.get((other["side"], other["item_id"], other["item_date"]))
         entry["why_not"] = objections(item, other, settings)
     return told

@@ -71,6 +71,9 @@ class Sources:
         large = [part for part in parts if part.rows >= _LARGE_ROWS]
         if column == INPUTS[kind].key:
             wanted = is_among("id_hash", pl.DataFrame({column: list(values)}).select(id_hashes(kind)).to_series())
+            # Most kinds do not have the id at all, which one pass shows.
+            if self._store.hashes(kind, large).filter(wanted).head(1).collect().is_empty():
+                return [part for part in parts if part.rows < _LARGE_ROWS]
             scans = (self._store.hashes(kind, [part]) for part in large)
         else:
             wanted = is_among(column, values)
@@ -83,7 +86,7 @@ class Sources:
         """An entry that the bank gave no id, or a repeated one, has an id of its own only in the day's table."""
         lines = self._head.scan("fbo", [day for day in self._head.days if days is None or day in days])
         rows = lines.filter(is_among(column, values)).collect()
-        hashes = [self._version("fbo", day)["files"][file] for day, file in rows["business_date", "file"].rows()]
+        hashes = [self._version("fbo", day)["files"][file] for day, file in rows.select("business_date", "file").rows()]
         received = {arrival.sha256: arrival.received_at for arrival in reversed(self._history.arrivals)}
         return rows.with_columns(
             sha256=pl.Series(hashes, dtype=pl.String),
@@ -131,18 +134,18 @@ class Sources:
     def _standing(self, kind: str, row: Record, version: Record) -> tuple[str, str | None]:
         day, is_in_force = row["business_date"], version.get("files", {}).get(row["file"]) == row["sha256"]
         if day not in self._head.days:
-            return ("in_force" if is_in_force else "not_reconciled"), None
+            return ("in_force" if is_in_force else "not_in_force" if version else "not_reconciled"), None
         if is_in_force:
             aside = self._head.scan("set_aside", [day]).filter(kind=kind, file=row["file"], line=row["line"])
             for reason, other in aside.select("reason", "other_file").collect().rows():
                 return "set_aside", f"{reason}; see {other}"
             return "in_force", None
         files = self._head.read("landed_files", day).filter(file=row["file"], sha256=row["sha256"])
-        return files["status", "reason"].row(-1) if files.height else ("not_reconciled", None)
+        return files.select("status", "reason").row(-1) if files.height else ("not_reconciled", None)
 
 
 def is_among(column: str, values: Collection[object] | pl.Series) -> pl.Expr:
-    """A test of equality is quicker than a set's, and Parquet's statistics rule out most of a month from it."""
+    """One value is tested for equality, which is quicker than looking it up in a set."""
     wanted = values if isinstance(values, pl.Series) else pl.Series(list(values))
     return (
         pl.col(column) == pl.lit(wanted[0], wanted.dtype)

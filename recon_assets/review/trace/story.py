@@ -9,15 +9,7 @@ from itertools import groupby
 import polars as pl
 
 from recon_assets.review.history import History, Record
-from recon_assets.review.trace.matches import (
-    ITEM,
-    Item,
-    match_rows,
-    open_rows,
-    scan_since,
-    tell_matches,
-    tell_open_items,
-)
+from recon_assets.review.trace.matches import ITEM, Item, find_matches, open_rows, tell_matches, tell_open_items
 from recon_assets.review.trace.sources import LISTED, SIDE_ROWS, Sources, is_among
 from recon_assets.storage.decisions import read_log, statuses
 from recon_schemas.break_codes import BREAK_CODES
@@ -115,7 +107,8 @@ class _Story:
             if kind == "opening_items":
                 self.items.update(rows[ITEM].tail(LISTED).rows())
             for side, key in ((side, key) for side, (of, key) in SIDE_ROWS.items() if of == kind):
-                self.items.update((side, *row) for row in rows[key, "business_date"].drop_nulls().tail(LISTED).rows())
+                newest = rows.select(key, "business_date").drop_nulls().tail(LISTED)
+                self.items.update((side, item_id, day) for item_id, day in newest.rows())
         return list(dict.fromkeys(known_as))
 
     def _latest_rows(self, kind: str, column: str, ids: Collection[str]) -> pl.DataFrame:
@@ -159,13 +152,15 @@ class _Story:
 
     def _break_days(self, wanted: pl.Expr) -> pl.DataFrame:
         """One row per break and day on which it stood or was resolved."""
-        opened = scan_since(self.head, "breaks", date.min).filter(wanted).select(pl.min("opened_on")).collect().item()
+        opened = (
+            self.head.scan("breaks", list(self.head.days)).filter(wanted).select(pl.min("opened_on")).collect().item()
+        )
         return self._by_day("breaks", (day for day in self.head.days if opened and day >= opened), wanted)
 
     def tell(self) -> Record:
-        self.match_ids.update(match_rows(self.head, self.items)["match_id"])
-        matches = tell_matches(self.history, self.match_ids, self.items)
         still_open = open_rows(self.head, self.items)
+        self.match_ids.update(find_matches(self.head, self.items)["match_id"])
+        matches = tell_matches(self.history, self.match_ids, self.items)
         open_items = tell_open_items(self.history, still_open)
         self.sources.locate([*open_items, *(item for match in matches for item in match["items"])])
 

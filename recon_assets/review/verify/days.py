@@ -120,7 +120,9 @@ class _Recount:
                 running_minor="balance_minor", reported_minor="balance_minor"
             )
         if gaps.collect().is_empty() and self._has_reported(before):
-            laws["running figure"] = [(rolled, -running), (before, running), postings]
+            unknown = before.filter(running.is_null())
+            piles = [(rolled, -running), (before, running), postings]
+            laws["running figure"] = [(rows.join(unknown, on=_BALANCE, how="anti"), amount) for rows, amount in piles]
         for name, piles in laws.items():
             terms = pl.concat(rows.select(*_BALANCE, off=amount.cast(pl.Int128)) for rows, amount in piles)
             wrong = terms.group_by(_BALANCE).sum().filter(pl.col("off") != 0).sort(_BALANCE).head(_EXAMPLES)

@@ -36,8 +36,8 @@ def verify_program(home: Home, program: str, progress: Progress) -> Verdict:
     verdict.title += f", {days[0]} to {days[-1]}" if days else ", which has no reconciled day"
 
     progress(f"{program}: reading the stored tables")
-    stored = [*history.results.values(), *(arrival.days for arrival in history.arrivals)]
-    parts = [part for groups in stored for group in groups.values() for part in group]
+    parts = [part for tables in history.results.values() for table in tables.values() for part in table]
+    parts += [part for arrival in history.arrivals for day in arrival.days.values() for part in day]
     sound = {part.path for part in parts} - check_parts(home.lake, parts, verdict)
     check_decisions(history.stored_decisions(), history.applied_decisions, verdict)
     _check_files(history, sound, verdict)
