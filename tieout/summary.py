@@ -4,6 +4,7 @@ from datetime import date
 
 import polars as pl
 
+from recon_assets.review.report.figures import match_rates
 from recon_assets.storage.catalog import Catalog
 from recon_schemas.currencies import to_major
 from recon_schemas.money import total
@@ -17,23 +18,18 @@ def summarise(snapshot: Snapshot, first: date | None, day: date) -> str:
     days = [each for each in snapshot.through(day) if each >= (first or each)] or [day]
     controls = ", ".join(
         f"{control.replace('_', ' ')} {status.replace('_', ' ')}"
-        for control, status, _, waiting_for in snapshot.read("controls", day).rows()
-        if (control, status, waiting_for) != ("reference", "not_run", None)
+        for control, status, *_ in snapshot.read("controls", day).rows()
+        if status != "not_used"
     )
     lines = [f"\n{snapshot.program}, {days[0]} to {day}", f"  Controls: {controls}", _match_rate(snapshot, day)]
     return "\n".join([*lines, *_proof(snapshot.read("fbo_proof", day), day), *_breaks(snapshot, day)])
 
 
 def _match_rate(snapshot: Snapshot, day: date) -> str:
-    is_card = pl.col("control") == "card"
-    matched = snapshot.scan("matches", [day]).select((is_card & ~pl.col("undone")).sum()).collect().item()
-    left = snapshot.scan("open_items", [day]).filter(is_card).group_by("status").len().collect()
-    in_transit, late = (dict(left.rows()).get(status, 0) for status in ("in_transit", "break"))
-    # Rounded down, so that 100.00% means every item.
-    rate = f"{matched * 10_000 // (matched + late) / 100:.2f}%" if matched + late else "none due"
-    return (
-        f"  Card match rate on {day}: {rate} ({matched:,} items matched, {late:,} overdue; {in_transit:,} in transit)"
-    )
+    rate = match_rates(snapshot, [day])[day]
+    in_transit = snapshot.scan("open_items", [day]).filter(control="card", status="in_transit").select(pl.len())
+    counts = f"{rate.matched:,} items matched, {rate.overdue:,} overdue; {in_transit.collect().item():,} in transit"
+    return f"  Card match rate on {day}: {rate} ({counts})"
 
 
 def _money(amount: int | None, currency: str | None) -> str:

@@ -164,11 +164,8 @@ def _batches(program: str, event_type: str, breaks: pl.DataFrame, salt: str = ""
 
 def _summarise(snapshot: Snapshot, day: date, standing: pl.DataFrame, version: int) -> DaySummary:
     proofs = in_major_units(snapshot.read("fbo_proof", day)).sort("currency")
-    # A program that sends no reference data is not missing it.
-    is_unused = (pl.col("control") == "reference") & (pl.col("status") == "not_run") & pl.col("waiting_for").is_null()
-    controls = dict(
-        snapshot.read("controls", day).filter(~is_unused).select("control", "status").sort("control").rows()
-    )
+    used = snapshot.read("controls", day).filter(pl.col("status") != "not_used")
+    controls = dict(used.select("control", "status").sort("control").rows())
     files = snapshot.read("landed_files", day).select("kind", "status").unique().sort("kind").rows()
     outcomes = {*controls.values(), *proofs["status"]}
     tied_out = standing.is_empty() and outcomes <= {"passed", "reconciled"}

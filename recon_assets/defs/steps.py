@@ -66,17 +66,15 @@ class Update:
         """How each control came out. One that could not run never passes; one that does not apply is not failed."""
         result = self.result("controls", day)
         rows = self.runner.parts.read("controls", result.tables["controls"]).rows() if result else []
-        for control, status, open_breaks, waiting_for in rows or [
-            (name, "not_live", 0, None) for name in CHECKED_TABLES
-        ]:
-            is_idle = status == "not_live" or (control == "reference" and status == "not_run" and not waiting_for)
+        unused = [(name, "not_used", 0, None) for name in CHECKED_TABLES]
+        for control, status, open_breaks, waiting_for in rows or unused:
             yield dg.AssetCheckEvaluation(
                 asset_key=dg.AssetKey(CHECKED_TABLES[control]),
                 check_name=f"{control}_control",
                 partition=partition_key(self.runner.program, day),
-                passed=status == "passed" or is_idle,
+                passed=status in ("passed", "not_used"),
                 severity=dg.AssetCheckSeverity.ERROR if status == "failed" else dg.AssetCheckSeverity.WARN,
-                metadata={"status": "not_used" if is_idle else status, "open_breaks": open_breaks}
+                metadata={"status": status, "open_breaks": open_breaks}
                 | ({"waiting_for": waiting_for} if waiting_for else {}),
             )
 

@@ -101,13 +101,15 @@ def grade_controls(
         "fbo_proof": day.ever_lacks(*LASTING_GAPS) + day.lacks("balances"),
     }
     ran = ran | {"fbo_proof": proof.height > 0 and "not_run" not in proof["status"]}
-    failed = {control for control, count in counts.items() if count} | (
-        {"fbo_proof"} if "breaks" in proof["status"] else set()
-    )
     rows = []
     for control in CONTROLS:
-        status = (
-            "not_run" if waiting[control] or not ran.get(control, True) else "failed" if control in failed else "passed"
-        )
+        if waiting[control]:
+            status = "not_run"
+        elif not ran.get(control, True):
+            status = "not_used" if control == "reference" else "not_run"
+        else:
+            status = (
+                "failed" if counts[control] or (control == "fbo_proof" and "breaks" in proof["status"]) else "passed"
+            )
         rows.append((control, status, counts[control], summarise(waiting[control])))
     return pl.DataFrame(rows, CONTROL_RESULTS.schema, orient="row")

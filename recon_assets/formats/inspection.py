@@ -14,14 +14,15 @@ from recon_assets.formats.standard import as_standard
 from recon_schemas.tables.inputs import INPUTS
 
 
-def standard_csv(path: Path, kind: str, options: ReadOptions) -> Iterator[str]:
+def standard_csv(path: Path, kind: str, options: ReadOptions, *, tokens: bool = True) -> Iterator[str]:
     """The file in the standard layout, piece by piece. If it is rejected, that happens before the first piece."""
     contract = INPUTS[kind]
     with TemporaryDirectory() as folder:
         parts: list[Path] = []
         for rows in read_file(path, kind, replace(options, needs_date=False)):
             parts.append(Path(folder, f"{len(parts)}.parquet"))
-            rows.write_parquet(parts[-1], compression="lz4")
+            shown = rows if tokens else contract.conform(rows.drop("card_token", strict=False))
+            shown.write_parquet(parts[-1], compression="lz4")
         if parts and (key := contract.identity):
             every = pl.scan_parquet(parts, glob=False)
             repeated = every.group_by(key).len().filter(pl.col("len") > 1).collect()

@@ -6,6 +6,9 @@ from recon_assets.formats.names import UNDATED
 from recon_schemas.money import major
 from recon_schemas.settings.layouts import file_columns
 
+_FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
+
 
 def as_standard(frame: pl.DataFrame, kind: str) -> pl.DataFrame:
     """A table's rows as text in major units, ready to be written as CSV. A card's token stands for its number."""
@@ -24,5 +27,6 @@ def as_standard(frame: pl.DataFrame, kind: str) -> pl.DataFrame:
 
 
 def inert(text: pl.Expr) -> pl.Expr:
-    """Text that a spreadsheet will not run as a formula. The readers take the apostrophe off again."""
-    return text.str.replace(r"^(?:[=@]|[+-].*[^0-9.])", "'${0}")
+    """Text that a spreadsheet would run as a formula, behind an apostrophe. The readers take that off again."""
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NEGATIVE_NUMBER)
+    return pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)

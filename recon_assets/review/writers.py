@@ -6,19 +6,13 @@ from typing import IO, cast
 
 import polars as pl
 
+from recon_assets.formats.standard import inert
 from recon_schemas.money import in_major_units
 from recon_schemas.snapshot import LAKE_FORMAT
 
-_FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
-_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
-
 
 def write_csv(rows: pl.DataFrame, target: IO[bytes]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front. A negative number is no formula."""
-    text = pl.col(pl.String)
-    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NEGATIVE_NUMBER)
-    harmless = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
-    in_major_units(rows.with_columns(harmless)).write_csv(target)
+    in_major_units(rows.with_columns(inert(pl.col(pl.String)))).write_csv(target)
 
 
 def write_json(rows: pl.DataFrame, target: IO[bytes]) -> None:

@@ -49,7 +49,7 @@ def test_a_program_in_order_passes_and_one_without_reference_data_is_not_held_to
 
     bare = type(story)(tmp_path / "bare")
     buy(bare, 2, "t1", "-10.00", card_id="c9")
-    assert (bare.run(2).breaks(), control(bare)) == (set(), ("not_run", None))
+    assert (bare.run(2).breaks(), control(bare)) == (set(), ("not_used", None))
 
 
 def test_an_unknown_card_is_one_break_that_stands_until_the_card_is_sent(story):

@@ -40,10 +40,8 @@ def test_it_prints_the_standard_layout_with_no_home_and_no_date(check):
     )
 
 
-def test_card_numbers_get_a_throwaway_key_and_nothing_is_written(check):
-    first, second = (check("cards", f"card_id,card_number\nc1,{PAN}\n").stdout for _ in range(2))
-    assert ",tok_" in first
-    assert first != second
+def test_without_a_home_card_numbers_are_left_out_and_nothing_is_written(check):
+    assert check("cards", f"card_id,card_number\nc1,{PAN}\n").stdout.splitlines()[1] == "c1,,,,,,"
     assert [path.name for path in Path().iterdir()] == ["saved.csv"]
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.desk.conftest import Commands
+from tests.commands import Commands
 from tests.review.worked import work
 
 

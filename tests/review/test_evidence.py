@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recon_assets.review.verify.pack import hash_files, list_hashes, verify_pack
-from tests.desk.conftest import Commands
+from tests.commands import Commands
 from tests.review.worked import CARD_NUMBER, SECRET
 
 

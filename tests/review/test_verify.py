@@ -13,7 +13,7 @@ from recon_assets.simulator import ALL_FAULTS, Scenario, simulate
 from recon_assets.storage.parts import PartStore
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
-from tests.desk.conftest import Commands
+from tests.commands import Commands
 from tests.stories import november
 
 

@@ -17,7 +17,7 @@ from webhook_assets import catalogue, outbox
 from webhook_assets.announce import announce, is_announced
 from webhook_assets.delivery.history import break_history, event_history, period_history
 
-PASSED, NO_REFERENCE = {"control": "card", "status": "passed"}, {"control": "reference", "status": "not_run"}
+PASSED, NO_REFERENCE = {"control": "card", "status": "passed"}, {"control": "reference", "status": "not_used"}
 PROOF = {
     "business_date": nov(2),
     "currency": "KWD",
@@ -141,7 +141,7 @@ def test_a_lake_that_has_gone_resolves_nothing(home):
         ({"controls": [{"control": "card", "status": "not_run", "open_breaks": 0}]}, "not_run"),
         ({"controls": []}, "not_run"),
         ({"controls": [PASSED, NO_REFERENCE]}, "reconciled"),
-        ({"controls": [PASSED, NO_REFERENCE | {"waiting_for": "cards/2026-11-02"}]}, "not_run"),
+        ({"controls": [PASSED, NO_REFERENCE | {"status": "not_run", "waiting_for": "cards/2026-11-02"}]}, "not_run"),
     ],
 )
 def test_a_day_is_called_reconciled_only_when_all_is_well(home, tables, status):

@@ -34,7 +34,7 @@ def check(kind: str, file: Path, program: str | None) -> None:
         layouts = next((versions for of, versions in settings.layouts.items() if of == kind), ())
         options = ReadOptions(name, lambda: home.key("card"), layouts, settings.networks)
     try:
-        for piece in standard_csv(file, kind, options):
+        for piece in standard_csv(file, kind, options, tokens=bool(program)):
             click.echo(piece.encode(), nl=False)
     except Rejected as rejected:
         say(rejected.describe(name))

@@ -55,7 +55,7 @@ def demo(ctx: click.Context) -> None:
     at_home = f"--home {shlex.quote(str(path))}"
     say(f"\nA receiver on this machine verified the signatures of {types.total()} webhooks: {counts}.\n")
     say(f"Open the UI:      tieout up {at_home}")
-    say(f"List the breaks:  tieout export breaks --program wayfare {at_home}")
+    say(f"List the breaks:  tieout breaks {at_home}")
     say(f"Mend some:        copy the contents of corrections/ into landing/, then tieout run {at_home}")
     ctx.exit(status)
 

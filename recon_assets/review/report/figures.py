@@ -72,10 +72,7 @@ class DayFigures:
 
     @cached_property
     def controls(self) -> list[Record]:
-        """The reference control is `not_used` by a program that sends no reference data."""
-        is_idle = (pl.col("control") == "reference") & (pl.col("status") == "not_run") & pl.col("waiting_for").is_null()
-        status = pl.when(is_idle).then(pl.lit("not_used")).otherwise("status").alias("status")
-        return self._scan("controls").with_columns(status).collect().to_dicts()
+        return self._scan("controls").collect().to_dicts()
 
     @cached_property
     def break_counts(self) -> dict[str, int]:

@@ -395,8 +395,8 @@ CONTROL_RESULTS = Contract(
     "How one control came out that day.",
     columns=(
         Column("control", "The control.", required=True, allowed=CONTROLS, sources=("breaks.code",)),
-        Column("status", "`not_run` if a file it needs is missing or rejected.", required=True,
-               allowed=("passed", "failed", "not_run"), sources=("breaks.status", "fbo_proof.status")),
+        Column("status", "`not_run` if it lacks a file; `not_used` if no reference data comes.", required=True,
+               allowed=("passed", "failed", "not_run", "not_used"), sources=("breaks.status", "fbo_proof.status")),
         Column("open_breaks", "Its open or accepted breaks.", pl.Int64, required=True, sources=("breaks.break_id",)),
         Column("waiting_for", "The files it lacks.", sources=("file_gaps.subject",)),
     ),
