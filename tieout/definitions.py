@@ -2,16 +2,17 @@
 
 import warnings
 from datetime import date
+from functools import partial
 
 import dagster as dg
 
 from recon_assets.defs.assets import build_assets
 from recon_assets.defs.automation import Automation
 from recon_assets.defs.instance import open_instance
-from recon_assets.defs.liveness import JOB, dead_run_sensor
+from recon_assets.defs.liveness import JOB, RUN_LOCK, dead_run_sensor
 from recon_assets.defs.partitions import partition_key, program_days
 from recon_assets.defs.run_tags import TAKEN_IN_TAG
-from recon_assets.defs.steps import Launch
+from recon_assets.defs.steps import Launch, after_breaks
 from recon_assets.pipeline.progress import Progress
 from recon_schemas.home import Home
 from webhook_assets.announce import is_announced
@@ -22,7 +23,7 @@ warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
 
 def build(home: Home, through: date | None = None, progress: Progress | None = None) -> dg.Definitions:
-    partitions = program_days(home.settings, through)
+    partitions, launch = program_days(home.settings, through), Launch(home.path, progress)
     job = dg.define_asset_job(
         JOB,
         selection=dg.AssetSelection.assets("landed_files").downstream()
@@ -30,8 +31,8 @@ def build(home: Home, through: date | None = None, progress: Progress | None = N
         description="Reconciles programs' days, from their files to their webhook events.",
     )
     return dg.Definitions.merge(
-        build_assets(Launch(home.path, progress), partitions),
-        build_webhooks(home, partitions),
+        build_assets(launch, partitions),
+        build_webhooks(home, partitions, partial(after_breaks, launch), [RUN_LOCK]),
         dg.Definitions(jobs=[job], executor=dg.in_process_executor),
     )
 
@@ -44,10 +45,7 @@ def defs() -> dg.Definitions:
     intake = automation.intake_job()
     sensors = [automation.sensor(home.settings, [*(graph.jobs or ()), intake]), dead_run_sensor(home.path)]
     schedules = list(automation.schedules(home.settings))
-    # A run's every event is in the UI, and would drown the terminal.
-    loggers = {"console": dg.colored_console_logger.configured({"log_level": "WARNING"})}
-    starters = dg.Definitions(jobs=[intake], sensors=sensors, schedules=schedules, loggers=loggers)
-    return dg.Definitions.merge(graph, starters)
+    return dg.Definitions.merge(graph, dg.Definitions(jobs=[intake], sensors=sensors, schedules=schedules))
 
 
 def execute(home: Home, program: str, day: date, progress: Progress) -> None:

@@ -14,8 +14,8 @@ from recon_assets.pipeline.stages import LAST_STAGE, STAGES
 from recon_schemas.tables import TABLES
 
 _GROUPS = {
-    "landed_files": "files",
-    "validated_rows": "validated",
+    "landed_files": "landed_files",
+    "validated_rows": "validated_rows",
     "proof": "proof",
     "break_tracking": "breaks",
 }

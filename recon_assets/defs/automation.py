@@ -42,6 +42,7 @@ _SCHEDULE_FIRST = timedelta(minutes=2)
 """The sensor's clock is behind by this, so that it takes up only the cutoffs that the schedule missed."""
 
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+_NOTHING_DUE = "up to date, until the next day has all its files or passes its cutoff"
 
 
 @dataclass
@@ -163,7 +164,7 @@ class Automation:
         if (signature := _signature(outlook)) != memory.signature:
             memory.signature, memory.quiet_until, memory.attempts = signature, 0, 0
         if now < memory.quiet_until and (memory.attempts or not has_failed):
-            return "waiting to try again" if memory.attempts and has_failed else "nothing new"
+            return "pausing after a run" if memory.attempts else _NOTHING_DUE
 
         # A run in the middle of a delivery would report the files still to come as missing.
         memory.uploading_since = (memory.uploading_since or now) if outlook.is_uploading else None
@@ -176,7 +177,7 @@ class Automation:
         if outlook.new_files or has_failed:
             return _counted(memory, _take_in(home, program, outlook.input_bytes))
         memory.quiet_until, memory.attempts = now + home.settings.deployment.listing_seconds, 0
-        return "nothing new"
+        return _NOTHING_DUE
 
     def _programs(self, home: Home) -> list[str]:
         """A program that was just added has no partitions until the code location is reloaded."""
@@ -207,6 +208,8 @@ def _counted(memory: _Memory, request: dg.RunRequest) -> dg.RunRequest:
 
 def _busy(instance: dg.DagsterInstance, home: Home) -> set[str]:
     runs = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
+    # A queued backfill may be waiting behind other programs' backfills, for hours.
+    runs = [run for run in runs if not (run.status == dg.DagsterRunStatus.QUEUED and "dagster/backfill" in run.tags)]
     return {program for run in runs for program in reach_of(run.tags, home.settings)}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from recon_schemas.database.locks import exclusive
 from recon_schemas.errors import UsageError
 from recon_schemas.folders import LocalFolder
 from recon_schemas.home import Home
@@ -24,6 +25,7 @@ def instance_settings(home: Home) -> dict[str, Any]:
     settings: dict[str, Any] = {
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},
+        "python_logs": {"python_log_level": "INFO"},  # Every event is still stored, but not printed too.
         "sensors": {"use_threads": True, "num_workers": 4},
         "run_coordinator": _plugin("recon_assets.defs.coordinator", "SizingCoordinator", dequeue_interval_seconds=1),
         "concurrency": {"runs": {"max_concurrent_runs": deployment.max_runs, "tag_concurrency_limits": [backfills]}},
@@ -116,4 +118,5 @@ def prepare_instance(home: Home) -> Path:
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
-    return dg.DagsterInstance.from_config(str(prepare_instance(home)))
+    with exclusive(home.database, "dagster-tables"):  # Dagster makes them on first use, and cannot twice at once.
+        return dg.DagsterInstance.from_config(str(prepare_instance(home)))

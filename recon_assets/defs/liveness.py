@@ -60,6 +60,12 @@ def dead_run_sensor(path: Path) -> dg.SensorDefinition:
     return dead_runs
 
 
+def fail_unstarted(instance: dg.DagsterInstance) -> None:
+    """For a new `tieout up`: what the last one was launching on this machine will never start."""
+    for run in filter(_is_ours, instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTING]))):
+        instance.report_run_failed(run, "`tieout up` stopped before the run started.")
+
+
 def _is_ours(run: dg.DagsterRun) -> bool:
     """Other code locations may share Dagster's database. A run of `tieout run` has none."""
     return run.remote_job_origin.location_name == LOCATION if run.remote_job_origin else run.job_name == JOB

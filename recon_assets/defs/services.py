@@ -17,7 +17,7 @@ from dagster._grpc.client import DagsterGrpcClient
 from filelock import FileLock, Timeout
 
 from recon_assets.defs.instance import check_deployment, instance_settings, open_instance, prepare_instance
-from recon_assets.defs.liveness import LOCATION
+from recon_assets.defs.liveness import LOCATION, fail_unstarted
 from recon_schemas.errors import TieoutError, UsageError
 from recon_schemas.home import Home
 
@@ -101,8 +101,10 @@ def work(home: Home, sizes: tuple[str, ...], log_level: str) -> None:
 def _enter(home: Home) -> None:
     """Points the processes that follow at the home, and makes the tables that they would race to make."""
     check_deployment(home)
+    with open_instance(home) as instance:
+        if home.settings.deployment.launcher == "local":
+            fail_unstarted(instance)
     home.database.dispose()
-    open_instance(home).dispose()
     os.environ |= {"TIEOUT_HOME": str(home.path), "DAGSTER_HOME": str(prepare_instance(home))}
 
 

@@ -1,6 +1,8 @@
 """The events and the delivery ledger, as assets."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import cast
 
 import dagster as dg
@@ -8,12 +10,17 @@ import dagster as dg
 from recon_schemas.home import Home
 from webhook_assets.announce import announce
 
+Around = Callable[[dg.AssetExecutionContext], AbstractContextManager[object]]
+"""What the maker of the results has to do before and after they are announced."""
+
 
 def _columns(**descriptions: str) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(name, description=text) for name, text in descriptions.items()])
 
 
-def events_asset(home: Home, program_days: dg.MultiPartitionsDefinition) -> dg.AssetsDefinition:
+def events_asset(
+    home: Home, program_days: dg.MultiPartitionsDefinition, around: Around, resources: Iterable[str]
+) -> dg.AssetsDefinition:
     schema = _columns(
         event_id="Sent as `webhook-id`, the same on every retry and replay.",
         type="`break.opened`, `break.updated`, `break.resolved` or `day.reconciled`.",
@@ -30,12 +37,14 @@ def events_asset(home: Home, program_days: dg.MultiPartitionsDefinition) -> dg.A
         backfill_policy=dg.BackfillPolicy.single_run(),
         metadata={"dagster/column_schema": schema},
         code_version="1",
+        required_resource_keys=set(resources),
     )
     def webhook_events(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         current, counts = Home(home.path), Counter[str]()
         keys = cast(list[dg.MultiPartitionKey], context.partition_keys)
-        for program in sorted({key.keys_by_dimension["program"] for key in keys}):
-            counts.update(announce(current, program))
+        with around(context):
+            for program in sorted({key.keys_by_dimension["program"] for key in keys}):
+                counts.update(announce(current, program))
         return dg.MaterializeResult(metadata={"dagster/row_count": counts.total(), **counts})
 
     return webhook_events
