@@ -1,0 +1,94 @@
+"""Whatever is selected in Dagster, in whatever order, the results are those of a plain run."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import dagster as dg
+import pytest
+
+from recon_assets.defs.instance import open_instance
+from recon_assets.pipeline import reconcile
+from recon_assets.simulator import Scenario, simulate
+from recon_schemas.home import Home
+from tests.production.deployments import results
+from tieout.definitions import build
+from webhook_assets.announce import is_announced
+
+PROGRAMS = ("acme", "bolt")
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    home = tmp_path_factory.mktemp("plain")
+    for seed, program in enumerate(PROGRAMS):
+        simulate(home, Scenario(program=program, seed=seed, days=3, ends=True))
+        reconcile(Home(home), program)
+    return home
+
+
+@pytest.fixture
+def home(plain, tmp_path):
+    shutil.copytree(plain / "landing", tmp_path / "landing")
+    shutil.copy(plain / "tieout.toml", tmp_path)
+    return Home(tmp_path)
+
+
+def job_of(home, selection):
+    job = dg.define_asset_job("chosen", selection)
+    return dg.Definitions.merge(build(home, Scenario(days=3).last), dg.Definitions(jobs=[job])).resolve_job_def(
+        "chosen"
+    )
+
+
+def launch(job, instance, first, last=None, **tags):
+    ends = {"start": first, "end": last or first}
+    tags |= {f"dagster/asset_partition_range_{end}": f"2026-11-{key}" for end, key in ends.items()}
+    return job.execute_in_process(instance=instance, tags=tags, raise_on_error=False)
+
+
+def shown(instance, asset):
+    return {key.removeprefix("2026-11-") for key in instance.get_materialized_partitions(dg.AssetKey(asset))}
+
+
+def test_overlapping_runs_of_different_assets_and_days(home, plain):
+    runs = [("breaks", "04|acme"), ("matches", "03|acme", "04|bolt"), ("controls", "02|bolt", "04|bolt")]
+    jobs = [(job_of(home, dg.AssetSelection.assets(asset)), keys) for asset, *keys in runs]
+    # An instance on disk captures standard output, which threads cannot share.
+    with dg.DagsterInstance.ephemeral() as instance, ThreadPoolExecutor(3) as pool:
+        assert all(run.success for run in pool.map(lambda each: launch(each[0], instance, *each[1]), jobs))
+
+        assert all(results(home.path, program) == results(plain, program) for program in PROGRAMS)
+        for asset in ("transactions", "open_items", "fbo_proof", "breaks"):
+            assert shown(instance, asset) == {f"0{day}|{program}" for day in (2, 3, 4) for program in PROGRAMS}
+
+
+@pytest.mark.parametrize(
+    ("selection", "announces"),
+    [(dg.AssetSelection.checks_for_assets("fbo_proof"), False), (dg.AssetSelection.assets("webhook_events"), True)],
+    ids=["a check", "the events"],
+)
+def test_the_end_of_the_graph_alone_brings_the_rest_up_to_date(home, plain, selection, announces):
+    with open_instance(home) as instance:
+        assert launch(job_of(home, selection), instance, "04|acme").success
+
+        assert results(home.path) == results(plain)
+        assert shown(instance, "breaks") == {"02|acme", "03|acme", "04|acme"}
+        assert is_announced(home, "acme") == announces
+        assert shown(instance, "webhook_events") == (shown(instance, "breaks") if announces else set())
+
+
+def test_a_program_that_fails_does_not_stop_the_other_in_its_run(home, plain):
+    home.lake.write("_store/acme/head.json", b"{")
+    with open_instance(home) as instance:
+        job = job_of(home, dg.AssetSelection.assets("breaks").upstream())
+
+        assert not launch(job, instance, "04|acme", "04|bolt").success
+        assert results(home.path, "bolt") == results(plain, "bolt")
+        assert shown(instance, "breaks") == {"02|bolt", "03|bolt", "04|bolt"}
+
+
+def test_a_worker_with_other_settings_refuses_the_run(home):
+    with open_instance(home) as instance:
+        run = launch(job_of(home, dg.AssetSelection.assets("breaks")), instance, "04|acme", **{"tieout/settings": "x"})
+
+    assert (run.success, results(home.path)) == (False, None)

@@ -1,0 +1,114 @@
+"""`tieout up` on one machine, installed from a wheel."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from recon_assets.pipeline import reconcile
+from recon_assets.simulator import Scenario, simulate
+from recon_schemas.home import Home
+from tests.production.deployments import PATIENCE, results, tieout, up
+from tests.servers import wait_until
+from tests.stories import Story
+from webhook_assets.delivery.endpoints import add_endpoint
+from webhook_assets.delivery.receiver import listening
+
+pytestmark = pytest.mark.slow
+
+SCENARIOS = [Scenario(program=name, seed=seed, days=4, ends=True) for seed, name in enumerate(["bolt", "cask-eu"])]
+SETTINGS = "settle_seconds = 2\ndeployment.automatic = false\n"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("a home")
+    (home / "tieout.toml").write_text(SETTINGS)
+    for scenario in SCENARIOS:
+        simulate(home, scenario)
+    return home
+
+
+@pytest.fixture(scope="module")
+def dagster(home, tmp_path_factory):
+    site = tmp_path_factory.mktemp("site")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", site]
+    subprocess.run(build, cwd=Path(__file__).parents[2], check=True, capture_output=True)
+    zipfile.ZipFile(next(site.glob("*.whl"))).extractall(site)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(site))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        with up(home) as dagster:
+            patch.undo()
+            assert list(site.glob("tieout/__pycache__/definitions.*")), "the checkout was loaded, not the wheel"
+            yield dagster
+
+            dagster.process.terminate()
+            assert dagster.process.wait(PATIENCE) == 0
+            wait_until(lambda: not is_alive(dagster.process.pid), "every process to end")
+
+
+def is_alive(group):
+    try:
+        os.killpg(group, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def test_a_backfill_from_the_browser_equals_a_day_by_day_run(home, dagster, browser, tmp_path):
+    reference = tmp_path / "day by day"
+    shutil.copytree(home / "landing", reference / "landing")
+    shutil.copy(home / "tieout.toml", reference)
+    for scenario in SCENARIOS:
+        for day in scenario.dates:
+            reconcile(Home(reference), scenario.program, day)
+
+    browser.goto(f"{dagster.url}/asset-groups")
+    browser.get_by_role("button", name="Materialize all").click()
+    dialog = browser.get_by_role("dialog")
+    dialog.get_by_role("textbox").first.fill("[2026-11-03...2026-11-05]")  # The first day is left to be caught up.
+    dialog.get_by_role("button", name="All", exact=True).last.click()
+    dialog.get_by_role("button", name="Launch backfill").click()
+    dialog.wait_for(state="hidden")
+    browser.close()
+
+    assert dagster.await_backfills(1) == ["COMPLETED_SUCCESS"]
+    for scenario in SCENARIOS:
+        assert results(home, scenario.program) == results(reference, scenario.program) is not None
+    for asset in ("landed_files", "matches", "breaks", "webhook_events"):
+        assert dagster.partitions(asset)["numMaterialized"] == 8, asset
+    assert [run["tags"]["tieout/size"] for run in dagster.runs()] == ["small", "small"]
+    executions = dagster.ask(
+        '{assetCheckExecutions(assetKey: {path: ["fbo_proof"]}, checkName: "fbo_proof_control", limit: 99) {status}}'
+    )
+    assert len([each for each in executions if each["status"] in ("SUCCEEDED", "FAILED")]) == 8
+
+
+def test_a_program_added_meanwhile_is_reconciled_and_its_mismatch_delivered(home, dagster, tmp_path):
+    story = Story(tmp_path / "acme", "end_date = 2026-11-03")
+    story.post(2, "t1", "-12.30", arn="74000000000000000000001")
+    story.clear(3, "n1", "-12.80", arn="74000000000000000000001")
+    shutil.copytree(story.land(3).path / "landing", home / "landing", dirs_exist_ok=True)
+    settings = (home / "tieout.toml").read_text() + (story.path / "tieout.toml").read_text()
+    (home / "tieout.toml").write_text(settings)
+
+    with listening() as receiver:
+        add_endpoint(Home(home), "acme", receiver.url, allow_private=True, secret=receiver.secret)
+        (home / "tieout.toml").write_text(settings.replace("automatic = false", "automatic = true"))
+        wait_until(lambda: any(e["type"] == "day.reconciled" for e in receiver.events), "the day's summary", PATIENCE)
+        wait_until(lambda: len(receiver.events) >= 4, "the breaks", PATIENCE)
+
+    opened = {(e["data"]["code"], e["data"]["amount"]) for e in receiver.events if e["type"] == "break.opened"}
+    assert opened == {("AMOUNT_MISMATCH", "-0.50"), ("FBO_MISMATCH", "-0.50"), ("FBO_SHORTFALL", "-0.50")}
+    assert "2026-11-02|acme" in dagster.partitions("breaks")["keys"]
+
+
+def test_a_second_daemon_on_the_home_is_refused(home, dagster):
+    second = tieout(home, "up")
+
+    assert (second.returncode, "already running" in second.stderr) == (1, True)
