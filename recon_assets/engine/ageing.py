@@ -37,7 +37,7 @@ _ITEMS_WAITING = {
     "network_totals": (_IS_POSTING & _IS_CARD & pl.col("reference").is_not_null()) | SIDE.is_in(["batch", "bank"]),
     "fbo": (SIDE == "batch") | (_IS_POSTING & ~_IS_CARD),
 }
-_IS_OF_SUMS = pl.col("subject").eq_missing(pl.col("link")) & (pl.col("item_date") >= pl.col("file_date"))
+_IS_OF_SUMS = pl.col("subject").eq_missing(pl.col("link")) & (_IS_CARD | (pl.col("item_date") >= pl.col("file_date")))
 _IS_OF_THAT_BATCH = (pl.col("code") == "NETWORK_TOTALS_MISMATCH") & (pl.col("item_date") == pl.col("file_date"))
 _IS_LATER_IMBALANCE = (pl.col("code") == "INTERNAL_IMBALANCE") & (pl.col("item_date") >= pl.col("file_date"))
 _DIFFERENCES_WAITING = {

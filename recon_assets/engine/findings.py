@@ -34,8 +34,7 @@ def money_findings(
         currency = pl.when(~of_one_posting & (_SUBJECT != _CURRENCY)).then(_CURRENCY)
         found.append(differences.with_columns(day.break_id(_CODE, _SUBJECT, currency)))
     if balances_off.height:
-        is_missing = pl.col("reported_minor").is_null()
-        code = pl.when(is_missing).then(pl.lit("BALANCE_MISSING")).otherwise(pl.lit("BALANCE_MISMATCH"))
+        code = pl.when("left_out").then(pl.lit("BALANCE_MISSING")).otherwise(pl.lit("BALANCE_MISMATCH"))
         off = balances_off.select("currency", code=code, subject="balance_id", amount_minor="difference_minor")
         found.append(off.with_columns(day.break_id(_CODE, _SUBJECT, _CURRENCY)))
     if positions["gap_minor"].ne(0).any():

@@ -44,7 +44,9 @@ def match_groups(
             met = met.filter(pl.col("due_on").min().over(_GROUP) < day.date)
         members = settle(met, _GROUP)
         found = members.group_by("match_id", *_GROUP, maintain_order=True).agg(
-            amount_minor=total(COUNTS_AS), ledger_minor=total(AMOUNT.filter(_IS_POSTING))
+            amount_minor=total(COUNTS_AS),
+            ledger_minor=total(AMOUNT.filter(_IS_POSTING)),
+            arose_on=pl.col("item_date").filter(~_IS_POSTING).min() if patient else pl.lit(day.date),
         )
         found = found.filter(AMOUNT != 0).with_columns(subject="group", link="group")
         outcome.add_differences(found, day, control, "AMOUNT_MISMATCH")

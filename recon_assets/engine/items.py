@@ -91,7 +91,8 @@ def match_rows(items: pl.DataFrame, day: date, rule: str, *, undone: bool = Fals
 
 
 def as_differences(found: pl.DataFrame, day: date, control: str, code: str) -> pl.DataFrame:
-    return found.with_columns(control=pl.lit(control), code=pl.lit(code), item_date=pl.lit(day))
+    arose_on = pl.col("arose_on") if "arose_on" in found.columns else pl.lit(day)
+    return found.with_columns(control=pl.lit(control), code=pl.lit(code), item_date=arose_on)
 
 
 def fund_movements(rows: Frame, source: str, amount: pl.Expr = AMOUNT, item_id: str = "item_id") -> Frame:

@@ -26,7 +26,7 @@ class Basis(Enum):
 def opening_figures(balances: pl.LazyFrame) -> pl.LazyFrame:
     """Opening balances, as the roll-forward of the day before the start."""
     return balances.select(*_KEY, running_minor="balance_minor", reported_minor="balance_minor").with_columns(
-        difference_minor=pl.lit(0, pl.Int64)
+        difference_minor=pl.lit(0, pl.Int64), left_out=False
     )
 
 
@@ -35,7 +35,7 @@ def roll_forward(
 ) -> Iterator[pl.DataFrame]:
     """One row per balance that is reported, holds money or has postings. A balance first seen opens at zero."""
     piles = (
-        before.select(*_KEY, _RUNNING, _DIFFERENCE, unknown=_RUNNING.is_null()),
+        before.select(*_KEY, _RUNNING, _DIFFERENCE, "left_out", unknown=_RUNNING.is_null()),
         postings.select(*_KEY, postings_minor="amount_minor"),
         reported.select(*_KEY, reported_minor="balance_minor"),
     )
@@ -52,7 +52,8 @@ class RollForward:
         # The previous day and the balances file have one row per balance, so `max` picks it.
         figures = balances.agg(pl.exclude("postings_minor", "row").max(), total("postings_minor"), pl.min("row"))
         figures = figures.collect().rechunk().sort("row")
-        running, earlier = _RUNNING.fill_null(0) + pl.col("postings_minor"), _DIFFERENCE.fill_null(0)
+        running, was_left_out = _RUNNING.fill_null(0) + pl.col("postings_minor"), pl.col("left_out").fill_null(False)
+        earlier = pl.when(was_left_out & _REPORTED.is_not_null()).then(0).otherwise(_DIFFERENCE.fill_null(0))
         is_unknown = pl.col("unknown").fill_null(False) | (self.basis is Basis.WORK_BACK)
         # An unknown running figure is worked back from the balance, and stays unknown until that is reported.
         figures = figures.with_columns(
@@ -60,6 +61,7 @@ class RollForward:
             difference_minor=pl.when(is_unknown | (self.basis is Basis.CARRY))
             .then(earlier)
             .otherwise(running - _REPORTED.fill_null(0)),
+            left_out=was_left_out if self.basis is Basis.CARRY else _REPORTED.is_null(),
         )
         matters = (
             _REPORTED.is_not_null() | _RUNNING.ne_missing(0) | (_DIFFERENCE != 0) | (pl.col("postings_minor") != 0)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 
-from recon_assets.engine.calendar import is_expected
+from recon_assets.engine.calendar import Calendar, is_expected
 from recon_assets.formats.names import date_in
 from recon_assets.storage.arrivals import Arrival
 from recon_assets.storage.decisions import Entry
@@ -84,8 +85,18 @@ class Catalog:
         return uses
 
     def _day_of(self, use: FileUse) -> date:
-        is_early_reference = use.kind in REFERENCE_KINDS and use.file_date < self.opening_day
-        return self.opening_day if is_early_reference or use.kind == "opening_items" else use.file_date
+        """Openings count on the day before the start, as does the last statement due before it."""
+        is_opening = use.kind == "opening_items"
+        if use.file_date < self.opening_day:
+            is_opening |= use.kind in REFERENCE_KINDS or (use.kind, use.file_date) == ("fbo", self._last_bank_day)
+        return self.opening_day if is_opening else use.file_date
+
+    @cached_property
+    def _last_bank_day(self) -> date:
+        calendar, day = Calendar.of(self._settings, self.opening_day), self.opening_day
+        while self._settings.expected.fbo != "daily" and not calendar.is_business_day(day):
+            day -= timedelta(1)
+        return day
 
     def _rank(self, versions: list[Arrival]) -> Iterable[FileUse]:
         """The newest good version is in force. An undated name, like `statement.bai`, is replaced day by day."""

@@ -92,3 +92,11 @@ def test_a_balance_left_out_on_a_day_without_postings_is_worked_back_when_it_ret
         report(story, day, b1="1000.00")
 
     assert story.run().export("breaks")["code"].to_list() == ["FILE_MISSING"]
+
+
+def test_a_missing_balance_that_returns_on_a_day_without_postings_leaves_no_difference(story):
+    story.land(5).file("transactions", 3).unlink()
+    report(story, 2, b1="1000.00")
+
+    assert story.run().breaks(2) == {("BALANCE_MISSING", "b2", "1000.00")}
+    assert story.breaks() == {("FILE_MISSING", "transactions/2026-11-03", None)}

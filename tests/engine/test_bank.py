@@ -194,3 +194,22 @@ def test_without_records_the_totals_tie_to_postings_by_settlement_date(story):
     assert story.matches(day=4) == {"t1 t2 visa/2026-11-03": "network_totals"}
     assert (story.breaks(9), story.breaks()) == (set(), {("AMOUNT_MISMATCH", "2026-11-04", "1.00")})
     assert story.closes()
+
+
+def test_a_program_that_starts_on_a_sunday_stands_on_fridays_statement(story):
+    story.land(9)
+    (story.path / "tieout.toml").write_text("[programs.acme]\nstart_date = 2026-11-08\n")
+    story.write("fbo", 5, statement(1, 1))
+
+    assert story.run().export("fbo")["fbo_balance", "status"].rows() == [("2000.00", "reconciled")] * 2
+
+
+def test_totals_off_their_postings_wait_for_a_missing_ledger_file(story):
+    story.configure('expected = {network = "never"}')
+    for day in (2, 3):
+        story.post(day, f"t{day}", "-10.00", settlement_date=november(3))
+    totals(story, 3, "-20.00")
+    story.enter(4, "e1", "-20.00")
+    story.land(10).file("transactions", 2).unlink()
+
+    assert story.run().breaks() == {("FILE_MISSING", "transactions/2026-11-02", None)}

@@ -1,7 +1,5 @@
 """Every balance, rolled forward."""
 
-from datetime import timedelta
-
 import polars as pl
 
 from recon_assets.engine.proof import sum_balances
@@ -37,14 +35,6 @@ def roll_balances(work: Work) -> None:
     ) as shards:
         work.write("roll_forward", roll_forward(before, work.scan("transactions"), reported, basis, shards))
     work.notes = {"reported": is_reported, "compared": basis is Basis.COMPARE, "complete": complete or is_reported}
-
-
-def balances_off(work: Work) -> pl.DataFrame:
-    """The roll-forward's rows with a difference, as they were on the last day that balances were reported."""
-    day = work.day.date
-    while not work.notes_of("roll_forward", day).get("reported", True):
-        day -= timedelta(1)
-    return work.scan("roll_forward", day).filter(pl.col("difference_minor") != 0).collect()
 
 
 def customer_sums(work: Work) -> pl.DataFrame | None:

@@ -7,12 +7,13 @@ import polars as pl
 from recon_assets.engine.findings import money_findings
 from recon_assets.engine.proof import Books, list_in_transit, list_items, prove, write_off
 from recon_assets.pipeline.stage import Stage, Work
-from recon_assets.pipeline.stages.balances import balances_off, customer_sums
+from recon_assets.pipeline.stages.balances import customer_sums
 
 
 def find_money_breaks(work: Work) -> pl.DataFrame:
     late = work.scan("open_items").filter(status="break").collect()
-    return money_findings(work.day, late, work.read("differences"), balances_off(work), work.read("bank_positions"))
+    off = work.scan("roll_forward").filter(pl.col("difference_minor") != 0).collect()
+    return money_findings(work.day, late, work.read("differences"), off, work.read("bank_positions"))
 
 
 def prove_fbo(work: Work) -> None:

@@ -14,7 +14,7 @@ from recon_schemas.errors import TieoutError
 from recon_schemas.tables.inputs import FBO, INPUTS
 from recon_schemas.tables.results import FILE_GAPS
 
-_OPENING_KINDS = ("balances", "opening_items", *REFERENCE_KINDS)
+_OPENING_KINDS = ("balances", "fbo", "opening_items", *REFERENCE_KINDS)
 _RESENT_KINDS = ("transactions", "network")
 
 

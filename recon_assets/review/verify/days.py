@@ -13,7 +13,7 @@ from recon_assets.review.wording import money
 from recon_schemas.snapshot import Snapshot
 from recon_schemas.tables.results import FIGURES
 
-CARRIED_TABLES = ("open_items", "opening_items", "balances", "roll_forward", "bank_positions", "fbo_proof")
+CARRIED_TABLES = ("open_items", "opening_items", "balances", "fbo", "roll_forward", "bank_positions", "fbo_proof")
 """What the checks read of the day before."""
 
 _AMOUNT = pl.col("amount_minor")
@@ -163,7 +163,10 @@ class _Recount:
 
     def _wrong_closings(self) -> Iterator[str]:
         """An account's position is the closing of one of the day's statements, or else stands from yesterday."""
-        lines = self.today("fbo").with_columns(pl.col("account").fill_null(""))
+        lines = self.today("fbo")
+        if self.settings["start_date"] == str(self.day):  # The last statement before the start may still stand.
+            lines = pl.concat([lines, self.yesterday("fbo").join(lines, on="currency", how="anti")])
+        lines = lines.with_columns(pl.col("account").fill_null(""))
         is_closing = pl.col("type") == "closing"
         closings = lines.group_by("file", "statement", "account", "currency").agg(
             closing_minor=pl.when(is_closing.any()).then(_AMOUNT.filter(is_closing).sum()).otherwise(_AMOUNT.sum())

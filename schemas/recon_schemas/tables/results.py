@@ -196,7 +196,7 @@ DIFFERENCES = Contract(
                allowed=("AMOUNT_MISMATCH", "WRONG_CARD", "NETWORK_TOTALS_MISMATCH", "INTERNAL_IMBALANCE")),
         Column("subject", "The break's subject.", required=True,
                sources=("matches.item_id", "transactions.settlement_group_id")),
-        Column("item_date", "The day it was found.", pl.Date, required=True, sources=("matches.matched_on",)),
+        Column("item_date", "The day it arose.", pl.Date, required=True, sources=("matches.matched_on",)),
         _money("amount", "The other side minus the ledger.", *_AMOUNTS),
         _currency(*_ITEM_ROWS),
         _money("ledger", "The ledger's side.", *_of("amount_minor", *_CARD_ROWS)),
@@ -241,6 +241,13 @@ ROLL_FORWARD = Contract(
             "Running minus reported, when last compared.",
             "balances.balance_minor",
             "transactions.amount_minor",
+        ),
+        Column(
+            "left_out",
+            "Whether the last balances reported left it out.",
+            pl.Boolean,
+            True,
+            sources=("balances.balance_id",),
         ),
     ),
 )
