@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: setup demo test lint bench
 
-setup: .venv/installed
+setup: .venv/installed-dev
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
 	touch $@
 
-demo: setup
+.venv/installed-dev: .venv/installed
+	$(INSTALL) '.[dev]'
+	touch $@
+
+demo: .venv/installed
 	$(BIN)/tieout demo --home demo-home
 
 test: setup
