@@ -1,4 +1,4 @@
-"""`python -m benchmarks.backfill`: a backfill launched through the UI's server, beside `tieout run` on the same days."""
+"""`python -m benchmarks.backfill`: a backfill sent to the UI's server, beside `tieout run` on the same days."""
 
 import shutil
 import time

@@ -11,6 +11,7 @@ from recon_assets.defs.steps import CHECKED_TABLES, Launch, update_programs
 from recon_assets.pipeline.plan import upstream
 from recon_assets.pipeline.stage import Stage
 from recon_assets.pipeline.stages import LAST_STAGE, STAGES
+from recon_assets.storage.results import Result
 from recon_schemas.tables import TABLES
 
 _GROUPS = {
@@ -68,7 +69,7 @@ def stage_assets(launch: Launch, stage: Stage, partitions: dg.MultiPartitionsDef
         is_first_step = earlier_tables.isdisjoint(context.job_def.asset_layer.selected_asset_keys)
         with update_programs(launch, step, stage, wanted, is_first_step) as updates:
             for table in (table for table in stage.tables if dg.AssetKey(table) in context.selected_asset_keys):
-                results = []
+                results: list[Result] = []
                 for program, update in updates.items():
                     for day in wanted[program]:
                         context.add_asset_metadata(update.metadata(table, day), table, partition_key(program, day))

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
 import pytest
+from dagster._core.instance import InstanceRef
 
-from recon_assets.defs.instance import open_instance
+from recon_assets.defs.instance import open_instance, prepare_instance
 from recon_assets.pipeline import reconcile
 from recon_assets.simulator import Scenario, simulate
 from recon_schemas.home import Home
@@ -20,6 +21,7 @@ PROGRAMS = ("acme", "bolt")
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     home = tmp_path_factory.mktemp("plain")
+    (home / "tieout.toml").write_text("settle_seconds = 0\n")
     for seed, program in enumerate(PROGRAMS):
         simulate(home, Scenario(program=program, seed=seed, days=3, ends=True))
         reconcile(Home(home), program)
@@ -53,8 +55,10 @@ def shown(instance, asset):
 def test_overlapping_runs_of_different_assets_and_days(home, plain):
     runs = [("breaks", "04|acme"), ("matches", "03|acme", "04|bolt"), ("controls", "02|bolt", "04|bolt")]
     jobs = [(job_of(home, dg.AssetSelection.assets(asset)), keys) for asset, *keys in runs]
-    # An instance on disk captures standard output, which threads cannot share.
-    with dg.DagsterInstance.ephemeral() as instance, ThreadPoolExecutor(3) as pool:
+    # Threads cannot each capture standard output.
+    uncaptured = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+    settings = InstanceRef.from_dir(str(prepare_instance(home)), overrides={"compute_logs": uncaptured})
+    with dg.DagsterInstance.from_ref(settings) as instance, ThreadPoolExecutor(3) as pool:
         assert all(run.success for run in pool.map(lambda each: launch(each[0], instance, *each[1]), jobs))
 
         assert all(results(home.path, program) == results(plain, program) for program in PROGRAMS)
