@@ -147,7 +147,7 @@ class CardMatcher:
         )
         a_day_off = matched.filter(pl.col("transaction_date").drop_nulls().n_unique().over("match_id") > 1)
         trials = [(matched, step.criteria) for step in steps] + [
-            (a_day_off, Criteria((*weak.keys, "transaction_date")))
+            (a_day_off, Criteria(weak.keys, days=0, undated_days=-1))
         ]
         beaten = []
         for held, criteria in trials:

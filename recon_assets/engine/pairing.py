@@ -28,7 +28,7 @@ class Criteria:
     keys: tuple[str, ...]
     days: int | None = None
     undated_days: int = 0
-    """The extra distance allowed when a side gives no transaction date, so that its business date stands in."""
+    """Added to `days` when a side gives no transaction date, so that its business date stands in."""
     same_amount: bool = True
 
     @property

@@ -19,6 +19,7 @@ from recon_assets.storage.arrivals import Arrival, accepted_content, read_arriva
 from recon_assets.storage.digests import digest
 from recon_assets.storage.landing import kind_of, landed
 from recon_assets.storage.parts import Part, PartStore, id_hashes, repeated_hashes
+from recon_assets.storage.prefetch import one_ahead
 from recon_assets.storage.tables import files
 from recon_schemas.database.base import now
 from recon_schemas.folders import Entry
@@ -124,7 +125,7 @@ class Intake:
         days: dict[date, list[Part]] = {}
         gross, is_quiet = 0, True
         try:
-            for batch in read_file(path, kind, self._options(name, kind)):
+            for batch in one_ahead(read_file(path, kind, self._options(name, kind))):
                 is_quiet &= batch.is_empty()
                 gross += _gross(batch)
                 if gross > MAX_FILE_TOTAL:

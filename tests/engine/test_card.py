@@ -192,3 +192,12 @@ def test_a_match_a_day_off_gives_way_to_the_exact_date(story):
     story.clear(5, "mondays", "-2.75", transaction_date=november(2))
 
     assert set(story.run(5).matches()) == {"monday mondays", "tuesday tuesdays"}
+
+
+def test_twins_with_the_exact_date_displace_a_match_a_day_off(story):
+    story.post(3, "monday", "-2.75", transaction_date=november(2))
+    story.clear(3, "tuesdays", "-2.75")
+    for id_ in ("first", "second"):
+        story.post(4, id_, "-2.75", transaction_date=november(3))
+
+    assert list(story.run(4).matches()) == ["first tuesdays"]
