@@ -90,12 +90,15 @@ class Dagster:
         launched = self.ask(query, p={"partitionNames": keys, "assetSelection": [{"path": [name]} for name in assets]})
         assert launched == {"__typename": "LaunchBackfillSuccess"}
 
+    def backfills(self):
+        found = self.ask("{partitionBackfillsOrError {... on PartitionBackfills {results {status}}}}")["results"]
+        return [backfill["status"] for backfill in found]
+
     def await_backfills(self, count):
         """The statuses of all backfills, once there are so many and all have ended."""
 
         def ended():
-            found = self.ask("{partitionBackfillsOrError {... on PartitionBackfills {results {status}}}}")["results"]
-            statuses = [backfill["status"] for backfill in found]
+            statuses = self.backfills()
             return len(statuses) == count and "REQUESTED" not in statuses and statuses
 
         return wait_until(ended, "the backfills", PATIENCE, pause=1)

@@ -1,13 +1,11 @@
 """Whatever is selected in Dagster, in whatever order, the results are those of a plain run."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
 import pytest
-from dagster._core.instance import InstanceRef
 
-from recon_assets.defs.instance import open_instance, prepare_instance
+from recon_assets.defs.instance import open_instance
 from recon_assets.pipeline import reconcile
 from recon_assets.simulator import Scenario, simulate
 from recon_schemas.home import Home
@@ -52,14 +50,11 @@ def shown(instance, asset):
     return {key.removeprefix("2026-11-") for key in instance.get_materialized_partitions(dg.AssetKey(asset))}
 
 
-def test_overlapping_runs_of_different_assets_and_days(home, plain):
+def test_runs_of_different_assets_and_days_out_of_order(home, plain):
     runs = [("breaks", "04|acme"), ("matches", "03|acme", "04|bolt"), ("controls", "02|bolt", "04|bolt")]
-    jobs = [(job_of(home, dg.AssetSelection.assets(asset)), keys) for asset, *keys in runs]
-    # Threads cannot each capture standard output.
-    uncaptured = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
-    settings = InstanceRef.from_dir(str(prepare_instance(home)), overrides={"compute_logs": uncaptured})
-    with dg.DagsterInstance.from_ref(settings) as instance, ThreadPoolExecutor(3) as pool:
-        assert all(run.success for run in pool.map(lambda each: launch(each[0], instance, *each[1]), jobs))
+    with open_instance(home) as instance:
+        for asset, *keys in runs:
+            assert launch(job_of(home, dg.AssetSelection.assets(asset)), instance, *keys).success
 
         assert all(results(home.path, program) == results(plain, program) for program in PROGRAMS)
         for asset in ("transactions", "open_items", "fbo_proof", "breaks"):

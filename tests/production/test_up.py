@@ -60,14 +60,17 @@ def is_alive(group):
     return True
 
 
-def test_a_backfill_from_the_browser_equals_a_day_by_day_run(home, dagster, browser, tmp_path):
-    reference = tmp_path / "day by day"
+def day_by_day(home, reference):
     shutil.copytree(home / "landing", reference / "landing")
     shutil.copy(home / "tieout.toml", reference)
     for scenario in SCENARIOS:
         for day in scenario.dates:
             reconcile(Home(reference), scenario.program, day)
+    return reference
 
+
+def test_a_backfill_from_the_browser_equals_a_day_by_day_run(home, dagster, browser, tmp_path):
+    reference = day_by_day(home, tmp_path)
     browser.goto(f"{dagster.url}/asset-groups")
     browser.get_by_role("button", name="Materialize all").click()
     dialog = browser.get_by_role("dialog")
@@ -87,6 +90,18 @@ def test_a_backfill_from_the_browser_equals_a_day_by_day_run(home, dagster, brow
         '{assetCheckExecutions(assetKey: {path: ["fbo_proof"]}, checkName: "fbo_proof_control", limit: 99) {status}}'
     )
     assert len([each for each in executions if each["status"] in ("SUCCEEDED", "FAILED")]) == 8
+
+
+def test_overlapping_backfills_take_in_a_correction(home, dagster, tmp_path):
+    before, earlier = results(home, "bolt"), len(dagster.backfills())
+    first = next(home.glob("landing/bolt/network/*1102*"))
+    first.with_stem(f"{first.stem}_v2").write_text("".join(first.read_text().splitlines(keepends=True)[:-1]))
+
+    dagster.backfill(["2026-11-05|bolt"], ["breaks", "controls"])
+    dagster.backfill(["2026-11-02|bolt", "2026-11-04|bolt"], ["transactions", "matches"])
+
+    assert set(dagster.await_backfills(earlier + 2)) == {"COMPLETED_SUCCESS"}
+    assert results(home, "bolt") == results(day_by_day(home, tmp_path), "bolt") != before
 
 
 def test_a_program_added_meanwhile_is_reconciled_and_its_mismatch_delivered(home, dagster, tmp_path):
