@@ -8,12 +8,13 @@ from importlib import import_module
 from recon_assets.pipeline.progress import Progress, throttled
 from recon_assets.pipeline.runner import lock_program
 from recon_assets.storage.arrivals import read_arrivals
+from recon_assets.storage.catalog import MAX_SILENCE
 from recon_schemas.errors import UsageError
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
 from tieout.commands.shared import FILE_TROUBLE, say
 from tieout.failures import describe_failure
-from tieout.summary import file_trouble, summarise
+from tieout.summary import file_trouble, summarise, unread_places
 from webhook_assets.announce import is_announced
 
 
@@ -49,11 +50,19 @@ def _run_program(home: Home, program: str, first: date | None, last: date | None
                 taking_in.result()
         else:
             runner.take_in()
+        if unread := unread_places(home, program):
+            say(unread)
+        if last and last < (start := home.settings.program(program).start_date):
+            say(f"{program}: nothing to reconcile: it starts on {start}, after --to.")
+            return 0
         plan = runner.plan(last)
         if plan is None:
             say(f"{program}: nothing to reconcile: no file is dated on or after its start date.")
             return _report_strays(home, program)
-        if last and last > max(date.today(), plan.catalog.newest or last.min, runner.head.newest or last.min):
+        # Files dated ahead of the clock are a rehearsal, in which later days can be missing too.
+        newest = plan.catalog.newest or date.min
+        horizon = newest + MAX_SILENCE if newest > date.today() else date.today()
+        if last and last > max(horizon, runner.head.newest or date.min):
             raise UsageError(f"--to {last} is in the future, and after the newest file.")
         is_current = runner.is_current(plan)
     if not (is_current and is_announced(home, program)):
@@ -62,7 +71,7 @@ def _run_program(home: Home, program: str, first: date | None, last: date | None
         execute(home, program, plan.last, progress)
 
     snapshot = Snapshot.open(home.lake, program)
-    day = max(min(last or plan.last, plan.last), plan.settings.start_date)
+    day = min(last or plan.last, plan.last)
     say(summarise(snapshot, first, day))
     trouble = file_trouble(snapshot, plan.catalog, day)
     for message in trouble:

@@ -4,11 +4,15 @@ from datetime import date
 
 import polars as pl
 
+from recon_assets.formats.cards import mask
 from recon_assets.review.report.figures import match_rates
 from recon_assets.storage.catalog import Catalog
+from recon_assets.storage.landing import misplaced
 from recon_schemas.currencies import to_major
+from recon_schemas.home import Home
 from recon_schemas.money import total
 from recon_schemas.snapshot import Snapshot
+from recon_schemas.tables.inputs import INPUTS
 from recon_schemas.tables.results import FIGURES
 
 _LISTED_FILES = 20
@@ -22,6 +26,8 @@ def summarise(snapshot: Snapshot, first: date | None, day: date) -> str:
         if status != "not_used"
     )
     lines = [f"\n{snapshot.program}, {days[0]} to {day}", f"  Controls: {controls}", _match_rate(snapshot, day)]
+    if first and first > day:
+        lines.insert(1, f"  No file is dated {first} or later. Give --to as well to have such days counted as missing.")
     return "\n".join([*lines, *_proof(snapshot.read("fbo_proof", day), day), *_breaks(snapshot, day)])
 
 
@@ -38,6 +44,8 @@ def _money(amount: int | None, currency: str | None) -> str:
 
 def _proof(proof: pl.DataFrame, day: date) -> list[str]:
     rows = proof.to_dicts()
+    if not rows:
+        return []
 
     def line(label: str, cells: list[str]) -> str:
         return f"  {label:<26}" + "".join(f"{cell:>20}" for cell in cells)
@@ -57,6 +65,14 @@ def _breaks(snapshot: Snapshot, day: date) -> list[str]:
         for code, currency, count, amount in codes.rows()
     ]
     return [f"  Open breaks: {codes['len'].sum():,}", *(line.rstrip() for line in lines)]
+
+
+def unread_places(home: Home, program: str) -> str | None:
+    """Names what lies where nothing reads it, such as a misspelt folder."""
+    if not (places := misplaced(home, program)):
+        return None
+    listed = mask(", ".join(places[:_LISTED_FILES])).encode(errors="replace").decode()
+    return f"Not read: {listed}. Files belong in {program}/KIND/, where KIND is one of {', '.join(INPUTS)}."
 
 
 def file_trouble(snapshot: Snapshot, catalog: Catalog, day: date) -> list[str]:

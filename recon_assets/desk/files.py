@@ -1,10 +1,11 @@
 """What people ask and decide about a program's files."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import date, timedelta
 
 import polars as pl
 
+from recon_assets.formats.cards import CardGuard
 from recon_assets.formats.standard import as_standard
 from recon_assets.pipeline.runner import lock_program, read_catalog
 from recon_assets.storage import decisions
@@ -47,9 +48,13 @@ def list_files(home: Home, programs: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame(rows, _LISTING, orient="row")
 
 
-def find_file(home: Home, program: str, name: str) -> Arrival:
-    """The newest arrival under a name, given whole or by its end, or the one whose hash starts with it."""
+def find_file(home: Home, program: str, name: str, passing_over: Container[tuple[str, str]] = ()) -> Arrival:
+    """The newest arrival under a name, given whole or by its end, or the one whose hash starts with it.
+
+    One whose name and hash are in `passing_over` is taken only if there is no other.
+    """
     home.settings.program(program)
+    name = CardGuard(lambda: home.key("card")).file_name(name)
     found = [
         arrival
         for arrival in read_arrivals(home.database, program)
@@ -61,7 +66,7 @@ def find_file(home: Home, program: str, name: str) -> Arrival:
     if len(names) != 1:
         hint = f"It could be {' or '.join(names)}." if names else "`tieout files` lists them."
         raise UsageError(f"{program} has no one file called {name!r}. {hint}")
-    return found[-1]
+    return max(found, key=lambda arrival: ((arrival.name, arrival.sha256) not in passing_over, arrival.id))
 
 
 def list_problems(home: Home, program: str, name: str | None) -> list[str]:
@@ -82,7 +87,11 @@ def kept_rows(home: Home, program: str, name: str) -> pl.DataFrame:
 def withdraw_file(home: Home, program: str, name: str, actor: str, reason: str) -> decisions.Entry:
     with lock_program(home, program) as runner:
         runner.take_in()
-    file = find_file(home, program, name)
+    decided = decisions.in_force(decisions.read_log(home.database, program))
+    withdrawn = {(entry.body["file"], entry.body["sha256"]) for entry in decided if entry.action == "withdraw"}
+    file = find_file(home, program, name, withdrawn)
+    if (file.name, file.sha256) in withdrawn:
+        raise UsageError(f"{file.name} is withdrawn already.")
     draft = decisions.Draft("withdraw", reason, {"file": file.name, "sha256": file.sha256})
     return decisions.append(home.database, program, actor, [draft])[0]
 

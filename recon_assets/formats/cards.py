@@ -8,11 +8,14 @@ from functools import cached_property
 import polars as pl
 
 from recon_assets.formats.faults import Faults
+from recon_assets.formats.names import date_in
 from recon_schemas.problems import Problem
 from recon_schemas.tables.inputs import TOKEN_PREFIX
 
 _FREE_TEXT = ("description", "type", "network")
-_REFERENCES = ("reference", "settlement_group_id", "entry_id", "card_id", "arn", "network_txn_id", "auth_code")
+_REFERENCES = (
+    "reference", "settlement_group_id", "entry_id", "card_id", "arn", "network_txn_id", "auth_code", "account",
+)  # fmt: skip
 _HOLDER_IDS = ("balance_id", "account_id", "entity_id")
 """Prepaid programs sometimes use the card's number for these."""
 _IDS = ("transaction_id", "record_id", "item_id", *_HOLDER_IDS)
@@ -90,9 +93,11 @@ def _may_hold_card(name: str) -> pl.Expr:
 class CardGuard:
     """Protects the rows of one file."""
 
-    def __init__(self, key: Callable[[], bytes], faults: Faults, declared: Mapping[str, bool]) -> None:
+    def __init__(
+        self, key: Callable[[], bytes], faults: Faults | None = None, declared: Mapping[str, bool] | None = None
+    ) -> None:
         """`declared` says of id columns whether they hold card numbers, where a layout knows."""
-        self._key, self._faults, self._declared = key, faults, declared
+        self._key, self._faults, self._declared = key, faults or Faults(), declared or {}
         self._known = pl.DataFrame(schema={"number": pl.String, "token": pl.String})
 
     def protect(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -113,7 +118,22 @@ class CardGuard:
         self._known = known.head(_MAX_REMEMBERED)
         return numbers.to_frame("number").join(known, on="number", how="left", maintain_order="left")["token"]
 
+    def account(self, number: str) -> str:
+        """A bank account's number. Only the whole of it can be a card's: some groups of an IBAN pass the test too."""
+        digits = re.sub(_GAP, "", number)
+        return self._stand_in(digits) if re.fullmatch(_LIKELY_CARD, digits) and passes_luhn(digits) else number
+
+    def file_name(self, name: str) -> str:
+        """A name that can be kept and shown. A date is never taken for a part of a card number."""
+        name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+        hidden = _hide(name, _LIKELY_CARD, self._stand_in)
+        if hidden == name or date_in(hidden) == date_in(name):
+            return hidden
+        return re.sub("[0-9]+", lambda digits: self.account(digits[0]), name)
+
     def _protected(self, values: pl.Series, lines: pl.Series) -> pl.Series:
+        if values.name == "account":
+            return values.replace({number: self.account(number) for number in values.drop_nulls().unique()})
         if values.name in _FREE_TEXT:
             return values.replace({text: mask(text) for text in _suspects(values, _ANY_CARD)})
         digits = values.str.replace_all(_GAP, "")

@@ -139,20 +139,16 @@ def _first_problem(arrival: Arrival) -> str | None:
 
 
 def _mark_copies(uses: list[FileUse]) -> list[FileUse]:
-    """The same bytes under a second name count once, and not at all if the first has been corrected."""
+    """The same bytes under a second name count once.
 
-    def key(use: FileUse) -> tuple[str, date, str]:
-        return use.kind, use.file_date, use.arrival.sha256 if use.arrival else ""
-
-    def family(use: FileUse) -> str:
-        return _VERSION.sub("", use.arrival.name.lower()) if use.arrival else ""
-
-    corrected = {key(use): use for use in uses if use.status == "replaced" and use.parts}
-    restored = {(key(use), family(use)) for use in uses if use.status == "in_force"}
-    seen = {k: use for k, use in corrected.items() if (k, family(use)) not in restored}
+    Once the first is corrected, the second counts for itself: it may be the one that had the right name all along.
+    """
+    seen: dict[tuple[str, date, str], FileUse] = {}
     marked = []
     for use in uses:
-        if use.status in ("in_force", "rejected") and (first := seen.setdefault(key(use), use)) is not use:
-            use = replace(use, status="copy", reason=f"A copy of {first.subject}.", blocking=False)
+        if use.arrival and use.status in ("in_force", "rejected"):
+            first = seen.setdefault((use.kind, use.file_date, use.arrival.sha256), use)
+            if first is not use:
+                use = replace(use, status="copy", reason=f"A copy of {first.subject}.", blocking=False)
         marked.append(use)
     return marked

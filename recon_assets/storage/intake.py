@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from recon_assets.formats.cards import CardGuard
 from recon_assets.formats.names import date_in
 from recon_assets.formats.options import ReadOptions
 from recon_assets.formats.reader import READER_VERSION, read_file
@@ -40,12 +41,17 @@ class Intake:
         self.home, self.program, self.parts = home, program, parts
         self._card_key = cache(lambda: home.key("card"))
         self._reading = cache(self._hash_reading)
+        self._guard = CardGuard(self._card_key)
+        self._landed_as: dict[str, str] = {}
+        """Each file's name in the landing folder, by the name on record, which holds no card number."""
 
     @cached_property
     def _survey(self) -> tuple[dict[str, Arrival], dict[str, Entry]]:
         """By name: the last arrival, and what is in the landing folder now."""
         arrivals = read_arrivals(self.home.database, self.program)
-        return {arrival.name: arrival for arrival in arrivals}, landed(self.home, self.program)
+        entries = landed(self.home, self.program)
+        self._landed_as = {self._guard.file_name(name): name for name in entries}
+        return {a.name: a for a in arrivals}, {name: entries[real] for name, real in self._landed_as.items()}
 
     def new_files(self) -> dict[str, Entry]:
         """The files that are new or changed, or that the settings now read differently."""
@@ -65,7 +71,7 @@ class Intake:
             try:
                 self._take(name, entry, latest.get(name))
             except FileNotFoundError:
-                if name in self.home.landing.names(name.rpartition("/")[0]):
+                if (real := self._landed_as[name]) in self.home.landing.names(real.rpartition("/")[0]):
                     raise
         if gone := [arrival.id for name, arrival in latest.items() if arrival.present and name not in entries]:
             with self.home.database.begin() as connection:
@@ -103,13 +109,13 @@ class Intake:
     def _take(self, name: str, entry: Entry, last: Arrival | None) -> None:
         kind = str(kind_of(name))
         row: dict[str, Any] = {"stamp": entry.stamp, "present": True}
-        with self.home.landing.local(name) as path:
+        with self.home.landing.local(self._landed_as[name]) as path:
             with path.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             is_same = last is not None and last.sha256 == sha256
             if not (last and is_same and self._is_read(last)):
                 row |= {"content": self._read(path, name, kind), "reading": self._reading(name.partition("/")[0], kind)}
-        if self.home.landing.entry(name).stamp != entry.stamp:
+        if self.home.landing.entry(self._landed_as[name]).stamp != entry.stamp:
             return  # It is still being written.
         with self.home.database.begin() as connection:
             if last:
@@ -151,7 +157,8 @@ class Intake:
         return accepted_content(days, repeats_ids=repeated.len() > 0)
 
     def _own_statements(self, lines: pl.DataFrame, name: str) -> pl.DataFrame:
-        own, others = self._accounts()
+        # Both spellings, as a layout can say that the column holds no card numbers.
+        own, others = (group + [self._guard.account(a).upper() for a in group] for group in self._accounts())
         is_own = _ACCOUNT.is_in(own) if own else ~_ACCOUNT.is_in(pl.Series(others, dtype=pl.String).implode())
         return lines.filter(is_own.fill_null(name.startswith(f"{self.program}/")))
 

@@ -24,6 +24,13 @@ def kind_of(name: str) -> str | None:
     return folder.lower() if folder.lower() in INPUTS and file and not _NOT_DATA.search(file) else None
 
 
+def misplaced(home: Home, program: str) -> list[str]:
+    """The places in the program's folder that hold files and are no kind's folder, so that nothing reads them."""
+    names = (name.partition("/")[2] for name in home.landing.names(program))
+    places = {name.partition("/")[:2] for name in names if not _NOT_DATA.search(name)}
+    return sorted(f"{program}/{place}{slash}" for place, slash in places if not (slash and place.lower() in INPUTS))
+
+
 def landed(home: Home, program: str) -> dict[str, Entry]:
     """The program's own files and, if it lists FBO accounts, every statement that may hold them."""
     prefixes = [program]

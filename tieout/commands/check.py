@@ -22,12 +22,14 @@ def check(kind: str, file: Path, program: str | None) -> None:
     KIND is transactions, balances, network, fbo, network_totals, opening_items, entities, accounts or cards. Needs no
     home, and takes nothing in. A file with problems prints no rows and gives exit status 3.
     """
+    from recon_assets.formats.cards import CardGuard
     from recon_assets.formats.inspection import standard_csv
     from recon_assets.formats.options import ReadOptions
     from recon_schemas.problems import Rejected
 
-    name = click.format_filename(file.name)
-    options = ReadOptions(name, lambda: secrets.token_bytes(32))
+    key = secrets.token_bytes(32)
+    name = CardGuard(lambda: key).file_name(file.name)
+    options = ReadOptions(name, lambda: key)
     if program:
         home = open_home()
         settings = home.settings.program(program)

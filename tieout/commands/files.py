@@ -7,6 +7,9 @@ import click
 
 from tieout.commands.shared import DAY, actor_option, open_home, say
 
+_STATUSES = (
+    "in_force", "replaced", "copy", "rejected", "held", "withdrawn", "missing", "declared_empty", "before_start",
+)  # fmt: skip
 _PROGRAM = click.option("--program", required=True)
 _REASON = click.option("--reason", required=True, help="Why, for the record.")
 
@@ -14,7 +17,7 @@ _REASON = click.option("--reason", required=True, help="Why, for the record.")
 @click.group(invoke_without_command=True)
 @click.option("--program", help="Only this program. [default: all]")
 @click.option("--date", "day", type=DAY, help="Only this day.")
-@click.option("--status", help="Only files that are in_force, replaced, rejected, missing, and so on.")
+@click.option("--status", type=click.Choice(_STATUSES, case_sensitive=False), help="Only files with this status.")
 def files(program: str | None, day: date | None, status: str | None) -> None:
     """List the files in force, replaced, rejected and missing."""
     if click.get_current_context().invoked_subcommand:
