@@ -150,7 +150,7 @@ def _finish_alone(context: dg.OpExecutionContext, update: Update, days: list[dat
         if update.plan and not selected.isdisjoint(stage.tables):
             update.results.update(update.runner.update(update.plan, stage))
     changed = (r for r in update.results.values() if r.day in days or not update.runner.store.is_reported(r))
-    report_runless(context.instance, (event for r in changed for event in _events(update, r, list(r.tables), set())))
+    _report(context, [event for r in changed for event in _events(update, r, list(r.tables), set())])
     update.runner.store.mark_reported(update.results.values())
 
 
@@ -162,11 +162,23 @@ def _report_caught_up(context: dg.OpExecutionContext, update: Update, own: set[s
             is_own_day = result.day in days
             tables = [table for table in result.tables if not (is_own_day and table in own)]
             events += _events(update, result, tables, checks_to_come if is_own_day else set())
-    report_runless(context.instance, events)
+    _report(context, events)
+
+
+def _report(context: dg.OpExecutionContext, events: list[_Event]) -> None:
+    """Materializations go without a run, because a backfill counts those of its runs towards its own progress.
+
+    Checks go with the run, because Dagster can store a check of a partition without one only once.
+    """
+    report_runless(context.instance, (event for event in events if isinstance(event, dg.AssetMaterialization)))
+    for event in events:
+        if isinstance(event, dg.AssetCheckEvaluation):
+            kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
+            evaluated = dg.DagsterEvent(kind, context.job_name, event_specific_data=event)
+            context.instance.report_dagster_event(evaluated, context.run.run_id)
 
 
 def _events(update: Update, result: Result, tables: list[str], skipped: set[dg.AssetCheckKey]) -> Iterator[_Event]:
-    """To report without a run, because a backfill counts every event of its runs towards its own progress."""
     if not update.result(next(iter(result.tables)), result.day):
         return
     update.runner.progress(f"telling Dagster of {result.day}")
