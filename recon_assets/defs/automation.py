@@ -1,6 +1,6 @@
 """The landing sensor and the daily schedule.
 
-Neither uses run keys, which a failed run would use up. Each asks the store what is stale, for as long as anything is.
+The sensor has no run keys, which a failed run would use up. It asks for a run for as long as anything is stale.
 """
 
 import json
@@ -123,7 +123,7 @@ class Automation:
             is_live = settings.start_date <= day <= (settings.end_date or day)
             try:
                 if program in programs and is_live and not outlook.is_uploading:
-                    yield self._reconcile(outlook, day)
+                    yield self._reconcile(outlook, day).with_replaced_attrs(run_key=f"{day}|{program}")
             except Exception:
                 context.log.exception(f"{program} could not be checked.")
         home.database.dispose()

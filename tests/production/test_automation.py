@@ -195,7 +195,7 @@ def test_the_cutoff_follows_the_local_clock_as_summer_time_ends(utc, day):
 def test_each_cutoff_has_a_schedule_that_runs_the_day_before(story, daemon):
     tokyo = '[programs.kumo]\nstart_date = 2025-03-03\ntime_zone = "Asia/Tokyo"\ncutoff = 07:30:00'
     ended = tokyo.replace("kumo", "ended") + "\nend_date = 2025-03-04"
-    story.configure(top=f"settle_seconds = 0\n{tokyo}\n{ended}")
+    story.configure(top=f"settle_seconds = 0\n{tokyo}\n{tokyo.replace('kumo', 'sora')}\n{ended}")
     repository = defs().get_repository_def()
     schedule = repository.get_schedule_def("daily_0730_Asia_Tokyo")
     cutoff = datetime(2025, 3, 6, 7, 30, tzinfo=ZoneInfo("Asia/Tokyo"))
@@ -203,5 +203,13 @@ def test_each_cutoff_has_a_schedule_that_runs_the_day_before(story, daemon):
     tick = schedule.evaluate_tick(dg.build_schedule_context(daemon.instance, cutoff, repository_def=repository))
 
     assert (schedule.cron_schedule, schedule.execution_timezone) == ("30 7 * * *", "Asia/Tokyo")
-    assert [request.partition_key for request in tick.run_requests] == ["2025-03-05|kumo"]
+    assert [request.partition_key for request in tick.run_requests] == ["2025-03-05|kumo", "2025-03-05|sora"]
     assert repository.has_schedule_def("daily_0900_America_New_York")
+
+
+def test_the_intake_job_reads_files_and_reconciles_nothing(story, daemon):
+    job = defs().resolve_job_def("take_in_files")
+
+    assert job.execute_in_process(instance=daemon.instance, tags={"tieout/program": "acme"}).success
+    with lock_program(story.home, "acme") as runner:
+        assert (runner.intake.new_files(), runner.plan().last, runner.head.days) == ({}, november(3), {})
