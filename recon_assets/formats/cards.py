@@ -20,9 +20,11 @@ _HOLDER_IDS = ("balance_id", "account_id", "entity_id")
 """Prepaid programs sometimes use the card's number for these."""
 _IDS = ("transaction_id", "record_id", "item_id", *_HOLDER_IDS)
 
-_GAP = "[\\s.\\-_\u2010-\u2015]"
+_GAP = "[\\s./\\-_\u2010-\u2015]"
 _RUN = f"[0-9](?:{_GAP}{{0,3}}[0-9]){{12,}}"
 _ANY_CARD = "[2-6][0-9]{12,18}"
+_CARD_IN_TEXT = f"0{{0,12}}{_ANY_CARD}"
+"""Text copied from a fixed-width field keeps its padding."""
 # One number in ten passes the Luhn test, so a value that is matched on must also fit a network's ranges and lengths.
 _LIKELY_CARD = "(?:4[0-9]|5[0-8]|2[2-7]|35|6[0-9])[0-9]{14}|3[47][0-9]{13}|(?:4[0-9]|6[0-9])[0-9]{17}"
 _ENOUGH_TO_TELL = 5
@@ -67,7 +69,7 @@ def _hide(text: str, card: str, stand_in: Callable[[str], str]) -> str:
 
 def mask(text: str) -> str:
     """Free text with each card number cut down to its last four digits."""
-    return _hide(text, _ANY_CARD, lambda number: number[-4:].rjust(len(number), "*"))
+    return _hide(text, _CARD_IN_TEXT, lambda number: number[-4:].rjust(len(number), "*"))
 
 
 def _suspects(values: pl.Series, card: str) -> pl.Series:
@@ -126,7 +128,7 @@ class CardGuard:
     def file_name(self, name: str) -> str:
         """A name that can be kept and shown. A date is never taken for a part of a card number."""
         name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-        hidden = _hide(name, _LIKELY_CARD, self._stand_in)
+        hidden = "/".join(_hide(part, _LIKELY_CARD, self._stand_in) for part in name.split("/"))
         if hidden == name or date_in(hidden) == date_in(name):
             return hidden
         return re.sub("[0-9]+", lambda digits: self.account(digits[0]), name)
@@ -135,7 +137,7 @@ class CardGuard:
         if values.name == "account":
             return values.replace({number: self.account(number) for number in values.drop_nulls().unique()})
         if values.name in _FREE_TEXT:
-            return values.replace({text: mask(text) for text in _suspects(values, _ANY_CARD)})
+            return values.replace({text: mask(text) for text in _suspects(values, _CARD_IN_TEXT)})
         digits = values.str.replace_all(_GAP, "")
         if values.name == "card_id" or self._declared.get(values.name):
             is_card = (digits.str.contains(f"^{_ANY_CARD}$") & _pass_luhn(digits)).fill_null(False)

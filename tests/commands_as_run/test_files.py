@@ -56,3 +56,10 @@ def test_a_file_still_counts_after_its_copy_under_a_wrong_name_is_corrected(purc
 def test_dates_and_ibans_are_not_taken_for_card_numbers(name):
     guard = CardGuard(lambda: b"k" * 32)
     assert (guard.account if name.startswith("DE") else guard.file_name)(name) == name
+
+
+@pytest.mark.parametrize("text", ["0004111111111111111", "4111/1111/1111/1111"])
+def test_padded_and_slashed_card_numbers_are_masked(story, tieout, text):
+    story.post(2, "t1", "-1.00", description=f"Card {text} on 2026/11/02")
+    (row,) = tieout.rows("check", "transactions", story.land(2).file("transactions", 2))
+    assert row["description"].replace("*", "") == "Card 1111 on 2026/11/02"
