@@ -59,14 +59,16 @@ class CardMatcher:
             for tables in self.shards.map(job, self.ledger, self.network):
                 postings.append(self.shards.keep(tables.pop("ledger")))
                 records.append(self.shards.keep(tables.pop("network")))
+                for name in {"differences", "fund_movements"}.intersection(tables):
+                    tables[name] = self.shards.few(tables[name].lazy())
                 self.outcome.add(tables)
             self.ledger, self.network = pl.concat(postings), pl.concat(records)
 
     def _take(self, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Takes a few items out of the piles, to be worked on in memory."""
-        postings, records = self.ledger.filter(wanted).collect(), self.network.filter(wanted).collect()
+        postings, records = (self.shards.few(pile.filter(wanted)) for pile in (self.ledger, self.network))
         self.ledger, self.network = self.ledger.filter(~wanted), self.network.filter(~wanted)
-        return postings.rechunk(), records.rechunk()
+        return postings, records
 
     def _put_back(self, postings: pl.DataFrame, records: pl.DataFrame) -> None:
         self.ledger = pl.concat([self.ledger, postings.lazy()])
@@ -133,7 +135,7 @@ class CardMatcher:
         """
         new = pl.concat([self.ledger, self.network]).filter(item_date=self.day.date)
         wanted = new.select(_CARD_AND_AMOUNT).collect().to_series()
-        matched = recent.provisional.filter(_CARD_AND_AMOUNT.is_in(wanted.implode())).collect()
+        matched = self.shards.few(recent.provisional.filter(_CARD_AND_AMOUNT.is_in(wanted.implode())))
         if matched.is_empty():
             return
         matched = matched.join(recent.undone(), on="match_id", how="anti", maintain_order="left")

@@ -46,19 +46,19 @@ def match_day(day: Day, today: Activity, history: History, outcome: Outcome, sha
     """Adds what it matches to the outcome, and gives the items left open. Every item ends up in one of the two."""
     carried = history.open_items.select(ITEM.schema.names())
     is_for_card_rules = (pl.col("control") == "card") & ~pl.col("by_hand")
-    others = in_memory(today.transactions.filter(_TRANSFER_TYPE != "card"))
+    others = shards.few(today.transactions.filter(_TRANSFER_TYPE != "card"))
     _follow_own_postings(day, outcome, others)
 
     batches = make_batches(day, outcome, today.network, today.network_totals)
     cards = _match_cards(day, outcome, today, carried.filter(is_for_card_rules), batches, history, shards)
-    carried_money = in_memory(carried.filter(~is_for_card_rules))
+    carried_money = shards.few(carried.filter(~is_for_card_rules))
     money = [carried_money.filter(~pl.col("by_hand")), batches.filter(SIDE == "batch")]
     money_left = _match_money(day, outcome, others, today.entries, pl.concat(money))
 
     # Open card items can be too many to hold, and only these few need more than ageing.
     named = [item.item_id for decision in day.decided_today("match", "classify") for item in decision.items]
     is_special = (AMOUNT == 0) | pl.col("item_id").is_in(pl.Series(named, dtype=pl.String).implode())
-    items = _close_moneyless(day, outcome, stack(ITEM, [cards.filter(is_special).collect(), money_left]))
+    items = _close_moneyless(day, outcome, stack(ITEM, [shards.few(cards.filter(is_special)), money_left]))
     items = apply_decisions(day, outcome, stack(ITEM, [items, carried_money.filter("by_hand")]), history.matches_since)
     outcome.differences = age_differences(day, outcome.differences)
     left_open = pl.concat([cards.filter(~is_special), items.lazy()])

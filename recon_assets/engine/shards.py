@@ -42,6 +42,9 @@ class Shards(Protocol):
     def batches(self, pile: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         """The pile, for work that needs no key."""
 
+    def few(self, rows: pl.LazyFrame) -> pl.DataFrame:
+        """A few rows picked from many. Filtered text would otherwise keep all the text it came with in memory."""
+
 
 class OneShard:
     """For a day that fits in memory."""
@@ -57,6 +60,9 @@ class OneShard:
 
     def batches(self, pile: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         yield in_memory(pile)
+
+    def few(self, rows: pl.LazyFrame) -> pl.DataFrame:
+        return in_memory(rows).rechunk()
 
 
 def in_memory(rows: pl.LazyFrame) -> pl.DataFrame:

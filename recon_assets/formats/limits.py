@@ -20,7 +20,7 @@ MAX_PACKING_RATIO = 500
 
 HEAD_BYTES = 8192
 """How much of a file's start decides its format."""
-BATCH_BYTES = 32 * MIB
+BATCH_BYTES = 16 * MIB
 """How much input one batch of rows is made from."""
 
 

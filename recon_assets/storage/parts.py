@@ -103,6 +103,16 @@ class PartStore:
         in_memory = pl.concat(small).lazy()
         return pl.concat([in_memory, pl.scan_ipc(large, glob=False, hive_partitioning=False)]) if large else in_memory
 
+    def holding(self, table: str, parts: list[Part], hashes: pl.Series) -> list[Part]:
+        """The parts that may have an id with one of these hashes. A small one is quicker read than ruled out."""
+        large = [part for part in parts if part.rows >= _SMALL_ROWS]
+        if not large:
+            return parts
+        indexes = pl.concat(self.hashes(table, [part]).with_columns(nth=nth) for nth, part in enumerate(large))
+        wanted = pl.first() == hashes[0] if hashes.len() == 1 else pl.first().is_in(hashes.implode())
+        found = {large[nth].path for nth in indexes.filter(wanted).select("nth").unique().collect().to_series()}
+        return [part for part in parts if part.rows < _SMALL_ROWS or part.path in found]
+
     def index_ids(self, table: str, part: Part, rows: pl.DataFrame) -> None:
         hashes = rows.select(id_hashes(table))
         if part.rows < _SMALL_ROWS:

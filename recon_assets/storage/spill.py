@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,11 +15,20 @@ from recon_schemas.settings import Settings
 _BASE_MB = 300
 _BYTES_PER_ROW = 420
 _BATCH_ROWS = 250_000
+_FEW_ROWS = 1000
+_PLAIN_STRINGS = pl.CompatLevel.oldest()
+"""Smaller than string views, and written without the text of other rows."""
+
+# By default a streaming scan reads hundreds of megabytes ahead, whatever the budget.
+os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "4")
+os.environ.setdefault("POLARS_RECORD_BATCH_PREFETCH_SIZE", "4")
 
 
 def count_shards(settings: Settings, rows: int) -> int:
     """As many as keep this many rows within the budget."""
-    return settings.shards or math.ceil(rows * _BYTES_PER_ROW / ((settings.memory_mb - _BASE_MB) * 2**20))
+    budgets = rows * _BYTES_PER_ROW / ((settings.memory_mb - _BASE_MB) * 2**20)
+    # One shard is still being put away while the next is read, so each gets half of the budget.
+    return settings.shards or (1 if budgets <= 1 else math.ceil(2 * budgets))
 
 
 class DiskShards:
@@ -40,6 +50,11 @@ class DiskShards:
     def batches(self, pile: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         return iter(pile.collect_batches(chunk_size=_BATCH_ROWS))
 
+    def few(self, rows: pl.LazyFrame) -> pl.DataFrame:
+        batches = rows.collect_batches(chunk_size=_FEW_ROWS)
+        copies = [pl.read_ipc(batch.write_ipc(None, compat_level=_PLAIN_STRINGS).getvalue()) for batch in batches]
+        return pl.concat(copies, rechunk=True) if copies else pl.DataFrame(schema=rows.collect_schema())
+
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         return pl.scan_ipc(self._write(frame), glob=False) if frame.height else frame.clear().lazy()
 
@@ -58,7 +73,7 @@ class DiskShards:
 
     def _write(self, frame: pl.DataFrame) -> Path:
         path = self._folder / f"{next(self._numbers)}.arrow"
-        frame.write_ipc(path, compat_level=pl.CompatLevel.oldest())  # Plain strings are smaller than views.
+        frame.write_ipc(path, compat_level=_PLAIN_STRINGS)
         return path
 
 

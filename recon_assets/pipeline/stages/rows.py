@@ -119,17 +119,23 @@ class _Selection:
         rows = self._rows_with(kind, parts, repeated)
         dropped = repeats.find_repeats(rows, self._rows_with(kind, earlier, repeated), contract)
         self.set_aside.append(dropped)
-        return self._rewrite(
-            kind, parts, lambda rows: rows.join(dropped, on=["file", "line"], how="anti", maintain_order="left")
-        )
+        dropped = dropped.select("file", "line")
+
+        def without_dropped(rows: pl.DataFrame) -> pl.DataFrame:
+            return rows.join(dropped, on=["file", "line"], how="anti", maintain_order="left")
+
+        affected = self.store.holding(kind, parts, repeated)
+        return [
+            new
+            for part in parts
+            for new in (self._rewrite(kind, [part], without_dropped) if part in affected else [part])
+        ]
 
     def _with_cards(self, kind: str, parts: list[Part]) -> list[Part]:
-        cards = self.store.scan("cards", self.work.tables["cards"])
-        resolve = (
-            resolve_tokens(self.store.scan(kind, parts), cards)
-            if kind == "network" or self.work.tables["cards"]
-            else None
-        )
+        rows, cards = self.store.scan(kind, parts), self.work.tables["cards"]
+        if not cards and (kind != "network" or not rows.select(pl.count("card_token")).collect().item()):
+            return parts
+        resolve = resolve_tokens(rows, self.store.scan("cards", cards))
         return self._rewrite(kind, parts, resolve) if resolve else parts
 
     def _hold(self, kind: str, files: list[FileUse], clashes: dict[str, tuple[str, str]]) -> list[FileUse]:
@@ -145,6 +151,7 @@ class _Selection:
         return kept
 
     def _rows_with(self, kind: str, parts: list[Part], hashes: pl.Series) -> pl.DataFrame:
+        parts = self.store.holding(kind, parts, hashes)
         return self.store.scan(kind, parts).filter(id_hashes(kind).is_in(hashes.implode())).collect()
 
     def _rewrite(self, kind: str, parts: list[Part], change: Callable[[pl.DataFrame], pl.DataFrame]) -> list[Part]:

@@ -68,17 +68,13 @@ class Sources:
 
     def _holding(self, kind: str, parts: list[Part], column: str, values: Collection[str]) -> list[Part]:
         """Rules large parts out by their index of ids or, for another column, by reading that column alone."""
-        large = [part for part in parts if part.rows >= _LARGE_ROWS]
         if column == INPUTS[kind].key:
-            wanted = is_among("id_hash", pl.DataFrame({column: list(values)}).select(id_hashes(kind)).to_series())
-            # Most kinds do not have the id at all, which one pass shows.
-            if self._store.hashes(kind, large).filter(wanted).head(1).collect().is_empty():
-                return [part for part in parts if part.rows < _LARGE_ROWS]
-            scans = (self._store.hashes(kind, [part]) for part in large)
-        else:
-            wanted = is_among(column, values)
-            scans = (scan_parts(self._head.lake, kind, [part.path]) for part in large)
-        hits = pl.collect_all(scan.filter(wanted).select(pl.len()) for scan in scans)
+            return self._store.holding(
+                kind, parts, pl.DataFrame({column: list(values)}).select(id_hashes(kind)).to_series()
+            )
+        large = [part for part in parts if part.rows >= _LARGE_ROWS]
+        scans = (scan_parts(self._head.lake, kind, [part.path]) for part in large)
+        hits = pl.collect_all(scan.filter(is_among(column, values)).select(pl.len()) for scan in scans)
         ruled_out = {part.path for part, hit in zip(large, hits, strict=True) if not hit.item()}
         return [part for part in parts if part.path not in ruled_out]
 
