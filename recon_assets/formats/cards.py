@@ -16,9 +16,7 @@ _FREE_TEXT = ("description", "type", "network")
 _REFERENCES = (
     "reference", "settlement_group_id", "entry_id", "card_id", "arn", "network_txn_id", "auth_code", "account",
 )  # fmt: skip
-_HOLDER_IDS = ("balance_id", "account_id", "entity_id")
-"""Prepaid programs sometimes use the card's number for these."""
-_IDS = ("transaction_id", "record_id", "item_id", *_HOLDER_IDS)
+_IDS = ("transaction_id", "record_id", "item_id", "balance_id", "account_id", "entity_id")
 
 _GAP = "[\\s./\\-_\u2010-\u2015]"
 _RUN = f"[0-9](?:{_GAP}{{0,3}}[0-9]){{12,}}"
@@ -153,7 +151,7 @@ class CardGuard:
         is_card = ids.str.contains(f"^(?:{_LIKELY_CARD})$") & _pass_luhn(ids)
         numeric = ids.str.contains("^[0-9]{13,19}$")
         cards = ids.filter(is_card).n_unique()
-        stands_out = ids.name in _HOLDER_IDS and cards < (~numeric).sum()
+        stands_out = cards < (~numeric).sum()
         if (cards >= _ENOUGH_TO_TELL or stands_out) and cards > 0.9 * ids.filter(numeric).n_unique():
             remedy = "Have another id sent, or set `card_numbers` on this column in a layout."
             problem = Problem("CARD_NUMBER", "This id is a card number.", remedy, column=ids.name)

@@ -63,7 +63,9 @@ class Runner:
         settings = settings or self.home.settings.program(self.program)
         decided = decisions.in_force(decisions.read_log(self.home.database, self.program))
         catalog = Catalog(self.program, settings, read_arrivals(self.home.database, self.program), decided)
-        last = max(filter(None, (through or catalog.newest, self.head.newest)), default=None)
+        # Days to come were reconciled only for a file dated ahead, and go when it is withdrawn.
+        reconciled = self.head.newest and min(self.head.newest, max(date.today(), catalog.newest or date.min))
+        last = max(filter(None, (through or catalog.newest, reconciled)), default=None)
         if last and settings.end_date:
             last = min(last, max(settings.end_date, catalog.newest or settings.end_date))
         if last is None or last < settings.start_date:

@@ -1,6 +1,8 @@
 """Files that come late, twice, corrected, damaged or not at all."""
 
 import shutil
+from datetime import date, timedelta
+from hashlib import sha256
 
 import polars as pl
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from recon_schemas.errors import UsageError
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
-from tests.stories import Story
+from tests.stories import Story, november
 
 
 @pytest.fixture
@@ -151,8 +153,8 @@ def test_files_that_disagree_about_an_id_are_both_held_until_one_is_withdrawn(st
     assert breaks["code"].to_list() == ["FILE_REJECTED"] * 2
     assert all("20261102.csv" in cause and "20261102_b.csv" in cause for cause in breaks["cause"])
 
-    name, sha256 = story.export("landed-files").filter(pl.col("file").str.ends_with("_b.csv"))["file", "sha256"].row(0)
-    story.decide("withdraw", file=name, sha256=sha256)
+    name, digest = story.export("landed-files").filter(pl.col("file").str.ends_with("_b.csv"))["file", "sha256"].row(0)
+    story.decide("withdraw", file=name, sha256=digest)
     assert (story.run().breaks(), story.proof()["program_funds"]) == (set(), "5.00")
 
 
@@ -230,3 +232,22 @@ def test_the_parts_of_a_split_wait_for_the_file_that_could_hold_the_rest(story):
     story.land(10).file("network", 3).unlink()
 
     assert story.run().breaks() == {("FILE_MISSING", "network/2026-11-03", None)}
+
+
+def test_one_card_number_among_other_ids_is_refused_and_not_kept(story):
+    for id_ in ("fee_1", "fee_2", "4111111111111111"):
+        story.post(2, id_, "-1.00", "program")
+
+    assert "CARD_NUMBER" in story.run(2).export("breaks")["cause"].item()
+    assert all(pl.read_parquet(part).is_empty() for part in story.path.glob("lake/_store/acme/transactions/*"))
+
+
+def test_days_to_come_go_when_the_file_that_was_dated_ahead_is_withdrawn(story):
+    today = date.today()
+    (story.path / "tieout.toml").write_text(f"[programs.acme]\nstart_date = {today}\n")
+    files = [story.write("network", (today - november(0)).days + ahead, []) for ahead in (0, 2)]
+    assert Snapshot.open(story.run().home.lake, "acme").newest == today + timedelta(2)
+
+    story.decide("withdraw", file=f"acme/network/{files[1].name}", sha256=sha256(files[1].read_bytes()).hexdigest())
+
+    assert Snapshot.open(story.run().home.lake, "acme").newest == today
