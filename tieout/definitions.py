@@ -8,7 +8,6 @@ import dagster as dg
 
 from recon_assets.defs.assets import build_assets
 from recon_assets.defs.automation import Automation
-from recon_assets.defs.instance import open_instance
 from recon_assets.defs.liveness import JOB, RUN_LOCK, dead_run_sensor
 from recon_assets.defs.partitions import partition_key, program_days
 from recon_assets.defs.run_tags import TAKEN_IN_TAG
@@ -48,9 +47,8 @@ def defs() -> dg.Definitions:
     return dg.Definitions.merge(graph, dg.Definitions(jobs=[intake], sensors=sensors, schedules=schedules))
 
 
-def execute(home: Home, program: str, day: date, progress: Progress) -> None:
+def execute(home: Home, instance: dg.DagsterInstance, program: str, day: date, progress: Progress) -> None:
     """One run in this process, for a program whose files have been taken in. Raises what a step raised."""
     job = build(home, day, progress).resolve_job_def(JOB)
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    with open_instance(home) as instance:
-        job.execute_in_process(quiet, instance, partition_key(program, day), tags={TAKEN_IN_TAG: "true"})
+    job.execute_in_process(quiet, instance, partition_key(program, day), tags={TAKEN_IN_TAG: "true"})

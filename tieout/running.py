@@ -1,8 +1,10 @@
 """`tieout run`: a Dagster run for each program that has anything stale, then a summary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import date
+from functools import cache, partial
 from importlib import import_module
 
 from recon_assets.pipeline.progress import Progress, throttled
@@ -17,6 +19,8 @@ from tieout.failures import describe_failure
 from tieout.summary import file_trouble, summarise, unread_places
 from webhook_assets.announce import is_announced
 
+Execute = Callable[[str, date], None]
+
 
 def run_programs(
     home: Home, programs: Sequence[str] | None = None, first: date | None = None, last: date | None = None
@@ -29,24 +33,36 @@ def run_programs(
     if not home.settings.programs:
         raise UsageError("tieout.toml has no program. Add a [programs.NAME] table with its start_date.")
     progress, statuses = throttled(say), {0}
-    for program in programs or home.settings.programs:
-        try:
-            statuses.add(_run_program(home, program, first, last, progress))
-        except Exception as error:
-            message, status = describe_failure(error)
-            say(f"Error: {program}: {message}")
-            statuses.add(status)
+    with ExitStack() as stack:
+
+        @cache
+        def dagster() -> Execute:
+            """Started only if there is work for it, since that takes a second or two."""
+            from recon_assets.defs.instance import open_instance
+            from tieout.definitions import execute
+
+            return partial(execute, home, stack.enter_context(open_instance(home)), progress=progress)
+
+        for program in programs or home.settings.programs:
+            try:
+                statuses.add(_run_program(home, program, first, last, progress, dagster))
+            except Exception as error:
+                message, status = describe_failure(error)
+                say(f"Error: {program}: {message}")
+                statuses.add(status)
     return next(status for status in (1, 2, FILE_TROUBLE, 0) if status in statuses)
 
 
-def _run_program(home: Home, program: str, first: date | None, last: date | None, progress: Progress) -> int:
+def _run_program(
+    home: Home, program: str, first: date | None, last: date | None, progress: Progress, dagster: Callable[[], Execute]
+) -> int:
     with lock_program(home, program, progress=lambda message: progress(f"{program}: {message}")) as runner:
-        # Reading files and importing Dagster both take seconds, and Polars does not hold the interpreter's lock.
+        # Reading files and starting Dagster both take seconds, and Polars does not hold the interpreter's lock.
         if runner.intake.new_files():
             import_module("pandera.polars")  # Not in the thread, as it shares modules with Dagster.
             with ThreadPoolExecutor(1) as background:
                 taking_in = background.submit(runner.take_in)
-                import_module("tieout.definitions")
+                dagster()
                 taking_in.result()
         else:
             runner.take_in()
@@ -66,9 +82,7 @@ def _run_program(home: Home, program: str, first: date | None, last: date | None
             raise UsageError(f"--to {last} is in the future, and after the newest file.")
         is_current = runner.is_current(plan)
     if not (is_current and is_announced(home, program)):
-        from tieout.definitions import execute
-
-        execute(home, program, plan.last, progress)
+        dagster()(program, plan.last)
 
     snapshot = Snapshot.open(home.lake, program)
     day = min(last or plan.last, plan.last)

@@ -16,16 +16,10 @@ from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
 _BATCH = 500
 
 
-def report_runless(
-    instance: dg.DagsterInstance, events: Iterable[dg.AssetMaterialization | dg.AssetCheckEvaluation]
-) -> None:
+def report_runless(instance: dg.DagsterInstance, events: Iterable[dg.AssetMaterialization]) -> None:
     """`report_runless_asset_event` for many events, with each asset's materializations written in batches."""
     by_asset: dict[dg.AssetKey, list[dg.EventLogEntry]] = {}
-    evaluations = []
     for event in events:
-        if isinstance(event, dg.AssetCheckEvaluation):
-            evaluations.append(event)
-            continue
         kind, data = dg.DagsterEventType.ASSET_MATERIALIZATION.value, StepMaterializationData(event)
         wrapped = dg.DagsterEvent(kind, RUNLESS_JOB_NAME, event_specific_data=data)
         entry = dg.EventLogEntry(None, "INFO", "", RUNLESS_RUN_ID, time.time(), None, RUNLESS_JOB_NAME, wrapped)
@@ -33,8 +27,6 @@ def report_runless(
     for entries in by_asset.values():
         for start in range(0, len(entries), _BATCH):
             instance.event_log_storage.store_event_batch(entries[start : start + _BATCH])
-    for evaluation in evaluations:
-        instance.report_runless_asset_event(evaluation)
 
 
 class PooledEventLog(ConsolidatedSqliteEventLogStorage):

@@ -32,7 +32,7 @@ class _Service:
 
     def __init__(self, name: str, module: str, *arguments: str) -> None:
         self.name = name
-        self._command = [sys.executable, "-P", "-m", "recon_assets.defs.service", module, *arguments]
+        self._command = [sys.executable, "-P", "-m", "recon_assets.defs.supervised", module, *arguments]
         self.start()
 
     def start(self) -> None:

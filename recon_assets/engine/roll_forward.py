@@ -50,8 +50,8 @@ class RollForward:
     def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables:
         balances = pl.concat(piles, how="diagonal").lazy().with_row_index("row").group_by(_KEY)
         # The previous day and the balances file have one row per balance, so `max` picks it.
-        figures = balances.agg(pl.exclude("postings_minor", "row").max(), total("postings_minor"), pl.min("row"))
-        figures = figures.collect().rechunk().sort("row")
+        sums = balances.agg(pl.exclude("postings_minor", "row").max(), total("postings_minor"), pl.min("row"))
+        figures = sums.collect().rechunk().sort("row")
         running, was_left_out = _RUNNING.fill_null(0) + pl.col("postings_minor"), pl.col("left_out").fill_null(False)
         earlier = pl.when(was_left_out & _REPORTED.is_not_null()).then(0).otherwise(_DIFFERENCE.fill_null(0))
         is_unknown = pl.col("unknown").fill_null(False) | (self.basis is Basis.WORK_BACK)

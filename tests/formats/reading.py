@@ -20,7 +20,7 @@ HEADER = "transaction_id,balance_id,amount,currency,transfer_type"
 
 def layouts_of(kind, *texts):
     layouts = tuple(Layout.model_validate(tomllib.loads(text)) for text in texts)
-    check_layouts({kind: layouts})
+    check_layouts([(kind, layouts)])
     return layouts
 
 

@@ -13,7 +13,7 @@ from tests.formats.reading import HEADER, layouts_of, postings, problems, read, 
 
 def worked(name, kind):
     layouts = load_settings(Path(__file__).parents[2] / "docs" / "layouts" / f"{name}.toml").program("acme").layouts
-    check_layouts(layouts)
+    check_layouts(layouts.items())
     return layouts[kind]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache
@@ -214,9 +214,9 @@ class Layout(Section):
         return self
 
 
-def check_layouts(layouts: Mapping[str, tuple[Layout, ...]]) -> None:
+def check_layouts(layouts: Iterable[tuple[str, tuple[Layout, ...]]]) -> None:
     """Raises ValueError if a program's layouts do not fit their kinds, or each other."""
-    for kind, versions in layouts.items():
+    for kind, versions in layouts:
         if len({layout.label for layout in versions}) < len(versions):
             raise ValueError(f"two {kind} layouts have the same name and version")
         if len({(layout.files, layout.applies_from) for layout in versions}) < len(versions):

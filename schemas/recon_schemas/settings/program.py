@@ -78,7 +78,7 @@ class Program(Section):
     def _is_consistent(self) -> Self:
         if self.end_date and self.end_date < self.start_date:
             raise ValueError("end_date is before start_date")
-        check_layouts(self.layouts)
+        check_layouts(self.layouts.items())
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two rules have the same name")
         if self.calendar not in ("federal_reserve", "weekdays"):
