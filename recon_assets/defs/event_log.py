@@ -50,6 +50,9 @@ class PooledEventLog(ConsolidatedSqliteEventLogStorage):
     def _tables(self) -> set[str]:
         return set(sa.inspect(self._engine).get_table_names())
 
+    def _has_asset_key_index_cols_on_connection(self, conn: sa.Connection) -> bool:
+        return True  # Every schema that Tieout has made has them, and Dagster would look for each event.
+
     def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
         """One asset's materializations go in together, as they do on Postgres."""
         batch = [event.get_dagster_event() for event in events]

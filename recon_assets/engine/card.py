@@ -15,6 +15,8 @@ from recon_assets.engine.splits import find_splits
 from recon_schemas.settings.rules import Rule
 
 _CARD_AND_AMOUNT = fingerprint(pl.col("card_id"), AMOUNT)
+_IMPLIED = ["side", "control", "reference", "by_hand"]
+"""The same for every item of a pile, and a fifth of its size."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class CardMatcher:
 
     def run(self, recent: Recent) -> pl.LazyFrame:
         """Applies the program's rules and returns the items left open."""
+        self.ledger, self.network = self.ledger.drop(_IMPLIED), self.network.drop(_IMPLIED)
         rules = self.day.settings.rules
         identifying = [rule for rule in rules if rule.identifies]
         # Unequal amounts under one id come before weak evidence, which could take a part of them.
@@ -50,7 +53,7 @@ class CardMatcher:
         for rule in rules:
             if rule.tolerance and not rule.identifies:
                 self._apply([Step.on(self.day, rule, same_amount=False)])
-        return pl.concat([self.ledger, self.network])
+        return pl.concat([_as_items(self.ledger, "ledger"), _as_items(self.network, "network")])
 
     def _apply(self, steps: list[Step]) -> None:
         together = len(steps) > 1 and self.shards.can_split_by("amount_minor", self.ledger, self.network)
@@ -66,13 +69,14 @@ class CardMatcher:
 
     def _take(self, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Takes a few items out of the piles, to be worked on in memory."""
-        postings, records = (self.shards.few(pile.filter(wanted)) for pile in (self.ledger, self.network))
+        postings = self.shards.few(_as_items(self.ledger.filter(wanted), "ledger"))
+        records = self.shards.few(_as_items(self.network.filter(wanted), "network"))
         self.ledger, self.network = self.ledger.filter(~wanted), self.network.filter(~wanted)
         return postings, records
 
     def _put_back(self, postings: pl.DataFrame, records: pl.DataFrame) -> None:
-        self.ledger = pl.concat([self.ledger, postings.lazy()])
-        self.network = pl.concat([self.network, records.lazy()])
+        self.ledger = pl.concat([self.ledger, postings.lazy().drop(_IMPLIED)])
+        self.network = pl.concat([self.network, records.lazy().drop(_IMPLIED)])
 
     def _match_unequal(self, rules: list[Rule]) -> None:
         """Items that share an id but not an amount: splits, adjustments, tolerated differences and mismatches."""
@@ -169,6 +173,11 @@ class CardMatcher:
         tables = ApplyRules(tuple(steps))([postings, records])
         self.outcome.add(tables)
         return tables["ledger"], tables["network"]
+
+
+def _as_items(pile: pl.LazyFrame, side: str) -> pl.LazyFrame:
+    implied = {"side": pl.lit(side), "control": pl.lit("card"), "reference": pl.lit(None, pl.String), "by_hand": False}
+    return pile.with_columns(**implied).select(ITEM.schema.names())
 
 
 def on_both_sides(ledger: pl.LazyFrame, network: pl.LazyFrame, column: str) -> pl.Series:

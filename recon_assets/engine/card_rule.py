@@ -1,6 +1,5 @@
 """Card rules on one shard, and what a pair that they make leaves on record."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,7 +8,6 @@ import polars as pl
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import (
     AMOUNT,
-    ITEM,
     as_differences,
     fund_movements,
     match_id,
@@ -57,7 +55,7 @@ class Step:
             return {}
         name = f"{self.rule.name}_tolerance" if tolerated else self.rule.name
         is_provisional = self.rule.is_provisional and not tolerated
-        needed = ITEM.schema.names() if is_provisional else _RECORDED
+        needed = postings.columns if is_provisional else _RECORDED
         ours, theirs = take(postings, needed, pairs["ledger"]), take(records, needed, pairs["network"])
         ids = ours.select(match_id(self.day, "card", pl.col("item_id"))).to_series()
         sides = [
@@ -100,9 +98,10 @@ class ApplyRules:
     def key(self) -> str:
         return "amount_minor" if len(self.steps) > 1 else self.steps[0].rule.keys[0]
 
-    def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables:
+    def __call__(self, piles: list[pl.DataFrame]) -> Tables:
         """Takes postings and records. Gives those left as `ledger` and `network`, and the rows of the result tables."""
         postings, records = piles
+        piles.clear()  # Or all the rows would stay in memory to the end.
         found: dict[str, list[pl.DataFrame]] = {}
         for step in self.steps:
             pairs = pair(postings, records, step.criteria)

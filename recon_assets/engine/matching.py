@@ -20,6 +20,7 @@ from recon_schemas.currencies import to_minor
 from recon_schemas.money import total
 
 _TRANSFER_TYPE = pl.col("transfer_type")
+_MONEY_COLUMNS = ("transaction_id", "amount_minor", "currency", "transfer_type", "settlement_group_id", "description")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def match_day(day: Day, today: Activity, history: History, outcome: Outcome, sha
     """Adds what it matches to the outcome, and gives the items left open. Every item ends up in one of the two."""
     carried = history.open_items.select(ITEM.schema.names())
     is_for_card_rules = (pl.col("control") == "card") & ~pl.col("by_hand")
-    others = shards.few(today.transactions.filter(_TRANSFER_TYPE != "card"))
+    others = shards.few(today.transactions.filter(_TRANSFER_TYPE != "card").select(_MONEY_COLUMNS))
     _follow_own_postings(day, outcome, others)
 
     batches = make_batches(day, outcome, today.network, today.network_totals)
@@ -97,7 +98,6 @@ def _match_money(
     transfers = as_items(
         postings.filter(_TRANSFER_TYPE.is_in(["ach", "wire", "check"])), "ledger", "transfer", day.date,
         item_id=pl.col("transaction_id"), reference=pl.col("settlement_group_id"),
-        transaction_date=pl.lit(None, pl.Date),
     )  # fmt: skip
     entries = _take_program_funds(
         day, outcome, as_items(entries, "bank", "transfer", day.date, item_id=pl.col("entry_id"))

@@ -1,6 +1,6 @@
 """The roll-forward control: each balance's opening plus its postings must equal what the program reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -47,7 +47,7 @@ class RollForward:
     basis: Basis
     key = "balance_id"
 
-    def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables:
+    def __call__(self, piles: list[pl.DataFrame]) -> Tables:
         balances = pl.concat(piles, how="diagonal").lazy().with_row_index("row").group_by(_KEY)
         # The previous day and the balances file have one row per balance, so `max` picks it.
         sums = balances.agg(pl.exclude("postings_minor", "row").max(), total("postings_minor"), pl.min("row"))

@@ -1,6 +1,6 @@
 """How the engine works on more rows than fit in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Protocol
 
 import polars as pl
@@ -15,7 +15,8 @@ class Job(Protocol):
     def key(self) -> str:
         """The column whose equal values must meet in one shard. Rows where it is null may fall in any."""
 
-    def __call__(self, piles: Sequence[pl.DataFrame]) -> Tables: ...
+    def __call__(self, piles: list[pl.DataFrame]) -> Tables:
+        """May empty the list."""
 
 
 class Sink(Protocol):
@@ -50,7 +51,7 @@ class OneShard:
     """For a day that fits in memory."""
 
     def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
-        yield job([in_memory(pile) for pile in piles])
+        yield job(pl.collect_all(piles, engine="in-memory"))
 
     def can_split_by(self, key: str, *piles: pl.LazyFrame) -> bool:
         return True

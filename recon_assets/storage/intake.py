@@ -1,8 +1,10 @@
 """Takes files in: reads each new one once, stores its rows, and records that it came."""
 
 import hashlib
+import itertools
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,6 +14,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from recon_assets.formats.cards import CardGuard
+from recon_assets.formats.limits import BATCH_BYTES
 from recon_assets.formats.names import date_in
 from recon_assets.formats.options import ReadOptions
 from recon_assets.formats.reader import READER_VERSION, read_file
@@ -31,6 +34,7 @@ from recon_schemas.tables.inputs import INPUTS
 MAX_FILE_TOTAL = 10**17
 """The most that the sizes of one file's amounts may add up to, in minor units, so that no sum can overflow."""
 
+_LARGE_FILES_AT_ONCE = 2
 _ACCOUNT = pl.col("account").str.replace_all(r"[\s-]", "").str.to_uppercase()
 
 
@@ -66,13 +70,22 @@ class Intake:
         if settle_seconds and new:
             youngest = max(entry.modified for entry in new.values())
             time.sleep(min(max(youngest + settle_seconds - time.time(), 0), settle_seconds))
-        for number, (name, entry) in enumerate(new.items(), 1):
-            progress(f"reading {name} ({number} of {len(new)})")
+        numbers = itertools.count(1)
+
+        def take(name: str) -> None:
+            progress(f"reading {name} ({next(numbers)} of {len(new)})")
             try:
-                self._take(name, entry, latest.get(name))
+                self._take(name, new[name], latest.get(name))
             except FileNotFoundError:
                 if (real := self._landed_as[name]) in self.home.landing.names(real.rpartition("/")[0]):
                     raise
+
+        # A small file's work is mostly Python's, which threads would only slow.
+        large = sorted((name for name in new if new[name].size > BATCH_BYTES), key=lambda name: -new[name].size)
+        for name in sorted(new.keys() - large):
+            take(name)
+        with ThreadPoolExecutor(_LARGE_FILES_AT_ONCE) as threads:
+            list(threads.map(take, large))
         if gone := [arrival.id for name, arrival in latest.items() if arrival.present and name not in entries]:
             with self.home.database.begin() as connection:
                 connection.execute(sa.update(files).where(files.c.id.in_(gone)).values(present=False))

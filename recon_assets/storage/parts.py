@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+import threading
 from collections import Counter
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -53,6 +55,7 @@ class PartStore:
         self._frames: dict[str, pl.DataFrame] = {}
         self._hashes: dict[str, pl.DataFrame] = {}
         self._cached_rows = 0
+        self._cache_lock = threading.Lock()
 
     @cached_property
     def _stored(self) -> set[str]:
@@ -65,7 +68,7 @@ class PartStore:
         """Stores rows that have been validated."""
         buffer = io.BytesIO()
         versions = {"tieout_format": str(LAKE_FORMAT), "tieout_contract": f"{table}/{TABLES[table].version}"}
-        frame.write_parquet(buffer, compression="snappy", statistics=False, metadata=versions)
+        frame.write_parquet(buffer, compression="snappy", statistics=False, data_page_size=2**17, metadata=versions)
         path = f"{self.prefix}/{table}/{hashlib.sha256(buffer.getbuffer()).hexdigest()}.parquet"
         self._write(path, buffer)
         self._remember(path, frame)
@@ -133,40 +136,58 @@ class PartStore:
             self._stored.add(path)
 
     def _remember(self, path: str, frame: pl.DataFrame) -> None:
-        if frame.height < _SMALL_ROWS and path not in self._frames:
-            self._frames[path] = frame
-            self._cached_rows += frame.height
-            while self._cached_rows > _CACHED_ROWS:
-                self._cached_rows -= self._frames.pop(next(iter(self._frames))).height
+        with self._cache_lock:
+            if frame.height < _SMALL_ROWS and path not in self._frames:
+                self._frames[path] = frame
+                self._cached_rows += frame.height
+                while self._cached_rows > _CACHED_ROWS:
+                    self._cached_rows -= self._frames.pop(next(iter(self._frames))).height
 
 
 def _totals(frame: pl.DataFrame) -> dict[str, int]:
     amount = next((name for name in frame.columns if name.endswith("_minor")), None)
     if amount is None or frame.is_empty():
         return {}
+    first = frame["currency"][0]
+    if first and frame["currency"].eq_missing(first).all():  # Usual, and far quicker than grouping.
+        return {first: int(frame[amount].cast(pl.Int128).sum())}
     sums = frame.group_by("currency").agg(pl.col(amount).cast(pl.Int128).sum())
     return dict(sorted(sums.drop_nulls().iter_rows()))
 
 
 class TableWriter:
-    """Validates a result's rows and stores them, gathering small frames so that a table is a few files."""
+    """Validates a result's rows and stores them, gathering small frames so that a table is a few files.
+
+    A full part is stored in another thread, while the next rows are being made.
+    """
 
     def __init__(self, store: PartStore, table: str) -> None:
         self._store, self._table = store, table
         self._parts: list[Part] = []
         self._waiting: list[pl.DataFrame] = []
+        self._storing: Future[Part] | None = None
 
     def add(self, rows: pl.DataFrame) -> None:
         if rows.height:
             self._waiting.append(rows)
         if sum(frame.height for frame in self._waiting) >= PART_ROWS:
-            self.finish()
+            self._catch_up()
+            thread = ThreadPoolExecutor(1)
+            self._storing, self._waiting = thread.submit(self._put, self._waiting), []
+            thread.shutdown(wait=False)
 
     def scan(self) -> pl.LazyFrame:
+        self._catch_up()
         return pl.concat([self._store.scan(self._table, self._parts), *(frame.lazy() for frame in self._waiting)])
 
     def finish(self) -> list[Part]:
-        if self._waiting:
-            self._parts.append(self._store.put(self._table, TABLES[self._table].validate(pl.concat(self._waiting))))
-            self._waiting = []
-        return self._parts
+        self._catch_up()
+        return self._parts + ([self._put(self._waiting)] if self._waiting else [])
+
+    def _catch_up(self) -> None:
+        if self._storing:
+            self._parts.append(self._storing.result())
+            self._storing = None
+
+    def _put(self, frames: list[pl.DataFrame]) -> Part:
+        return self._store.put(self._table, TABLES[self._table].validate(pl.concat(frames)))

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import os
+import sys
 from datetime import date
 
 import click
@@ -15,10 +17,21 @@ from tieout.commands.shared import DAY, open_home
 @click.option("--to", "last", type=DAY, help="The last day wanted. [default: the day of the newest file]")
 def run(programs: tuple[str, ...], first: date | None, last: date | None) -> None:
     """Reconcile through Dagster, bringing stale days up to date."""
-    # Imports make millions of objects that live to the end. Searching them for cycles costs a fifth of a run's start.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
+    _tune_process()
     home = open_home()
     from tieout.running import run_programs
 
     click.get_current_context().exit(run_programs(home, programs, first, last))
+
+
+def _tune_process() -> None:
+    # Imports make millions of objects that live to the end. Searching them for cycles costs a fifth of a run's start.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    # While Dagster is imported, the threads that read files must get the interpreter back soon after each step.
+    sys.setswitchinterval(0.0005)
+    # Polars' allocator then reuses what one stage frees in the next, where it would ask the kernel for more.
+    arenas = max(1, (os.cpu_count() or 1) // 2)
+    os.environ.setdefault(
+        "_RJEM_MALLOC_CONF", f"narenas:{arenas},oversize_threshold:0,dirty_decay_ms:2000,muzzy_decay_ms:0"
+    )

@@ -109,8 +109,13 @@ class _Selection:
         if kind in _RESENT_KINDS and parts:
             first = work.day.date - timedelta(work.day.settings.resend_days)
             if before := work.parts_between(kind, first, work.yesterday):
-                today = self.store.hashes(kind, parts).collect().to_series().implode()
-                seen = self.store.hashes(kind, before).filter(pl.first().is_in(today)).collect().to_series()
+                today = self.store.hashes(kind, parts)
+                seen = (
+                    self.store.hashes(kind, before)
+                    .join(today, on="id_hash", how="semi", build_side="force_right")
+                    .collect()
+                    .to_series()
+                )
                 repeated, earlier = pl.concat([repeated, seen]), before if seen.len() else []
         if kind in _RESENT_KINDS:
             parts = self._with_cards(kind, parts)

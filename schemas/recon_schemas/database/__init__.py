@@ -1,6 +1,7 @@
 """Tieout's database: SQLite in the home, or Postgres."""
 
 import sqlite3
+from functools import lru_cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -12,18 +13,27 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 def open_database(postgres_url: str | None, state: Path) -> sa.Engine:
-    if postgres_url:
-        engine = sa.create_engine(
-            postgres_url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 10}
-        )
-    else:
-        file = state / "tieout.db"
-        if not file.exists():
-            file.touch(0o600)
-        url = sa.URL.create("sqlite", database=str(file))
-        engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": 120})
-        sa.event.listen(engine, "connect", _configure_sqlite)
+    file = state / "tieout.db"
+    if not postgres_url and not file.exists():
+        file.touch(0o600)
+    engine = _postgres(postgres_url) if postgres_url else _sqlite(file)
+    engine.dispose()  # Its idle connections may be to a database that has since been restored.
     _migrate(engine)
+    return engine
+
+
+# Every step and tick opens the home afresh. An engine that is used again has its statements compiled already.
+@lru_cache(maxsize=4)
+def _postgres(url: str) -> sa.Engine:
+    options = {"connect_timeout": 10}
+    return sa.create_engine(url, pool_pre_ping=True, max_overflow=-1, hide_parameters=True, connect_args=options)
+
+
+@lru_cache(maxsize=4)
+def _sqlite(file: Path) -> sa.Engine:
+    url = sa.URL.create("sqlite", database=str(file))
+    engine = sa.create_engine(url, max_overflow=-1, hide_parameters=True, connect_args={"timeout": 120})
+    sa.event.listen(engine, "connect", _configure_sqlite)
     return engine
 
 
