@@ -1,6 +1,7 @@
 """Gathers a file's problems, so that they are reported together."""
 
 import re
+import threading
 from dataclasses import replace
 
 import polars as pl
@@ -22,12 +23,14 @@ class Faults:
     def __init__(self) -> None:
         self.count = 0
         self._first: list[Problem] = []
+        self._lock = threading.Lock()
 
     def add(self, *problems: Problem, count: int | None = None) -> None:
-        self.count += len(problems) if count is None else count
-        self._first += problems
-        if len(self._first) > 2 * MAX_LISTED:
-            self._keep_first()
+        with self._lock:  # One thread splits lines while another types cells.
+            self.count += len(problems) if count is None else count
+            self._first += problems
+            if len(self._first) > 2 * MAX_LISTED:
+                self._keep_first()
 
     def flag(self, bad: pl.Series, lines: pl.Series, values: pl.Series, problem: Problem) -> None:
         """Adds the problem for each bad row. `{}` in its message stands for the row's value."""

@@ -15,6 +15,7 @@ from recon_assets.formats.fbo import check_roll, number_statements
 from recon_assets.formats.names import UNDATED, date_in
 from recon_assets.formats.options import ReadOptions
 from recon_assets.formats.packing import head_of, unpacked
+from recon_assets.formats.prefetch import one_ahead
 from recon_assets.formats.tabular import read_table
 from recon_assets.formats.tabular.plan import Plan, choose_layout
 from recon_schemas.problems import Problem, Rejected
@@ -63,7 +64,11 @@ def read_unguarded(path: Path, kind: str, options: ReadOptions) -> Iterator[pl.D
         with unpacked(path) as plain:
             # Fixed-width text has no marks of its own, and might pass for any format.
             reader = None if layout.record_length else _recognise(head_of(plain), kind)
-            batches = reader(plain, kind, options) if reader else read_table(plain, Plan(kind, layout, day, faults))
+            batches: Iterator[pl.DataFrame] = (
+                one_ahead(reader(plain, kind, options))
+                if reader
+                else read_table(plain, Plan(kind, layout, day, faults))
+            )
             batches = (_dated(rows, fallback_day) for rows in batches if rows.height)
             if kind == "fbo":
                 limits.check_document(plain.stat().st_size)

@@ -1,12 +1,14 @@
 """Files that are tables: each format gives cells of text, and one typing step turns cells into rows."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 
 from recon_assets.formats import limits
 from recon_assets.formats.packing import ZIP, head_of
+from recon_assets.formats.prefetch import one_ahead
 from recon_assets.formats.tabular import delimited, fixed_width, json_lines, parquet, workbook
 from recon_assets.formats.tabular.controls import Controls
 from recon_assets.formats.tabular.lines import encoding_of, read_blocks
@@ -25,10 +27,10 @@ def read_table(path: Path, plan: Plan) -> Iterator[pl.DataFrame]:
     """Typed batches. Problems with single rows go to `plan.faults`, and reading goes on so that all are counted."""
     typer = RowTyper(plan)
     controls = Controls(plan, typer)
-    for cells in _batches(_cells(path, plan, controls)):
-        yield typer.typed(cells)
-        controls.tally(cells)
-        del cells  # Or it would still be held while the next batch is gathered.
+    with closing(one_ahead(_batches(_cells(path, plan, controls)))) as batches:
+        for cells in batches:
+            yield typer.typed(cells)
+            controls.tally(cells)
     if not plan.faults.count:
         controls.check()
 
