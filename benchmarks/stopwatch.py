@@ -51,6 +51,7 @@ def python(module: str, *arguments: object) -> Run:
     # A developer's own database or keys have no part in a benchmark.
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("TIEOUT_", "DAGSTER_"))}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is not compiled at every start.
+    environment.pop("_RJEM_MALLOC_CONF", None)  # Importing Polars set it for this process.
     done = subprocess.run(
         [sys.executable, __file__, *command], cwd=ROOT, env=environment, capture_output=True, text=True
     )

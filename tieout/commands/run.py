@@ -32,6 +32,5 @@ def _tune_process() -> None:
     sys.setswitchinterval(0.0005)
     # Polars' allocator then reuses what one stage frees in the next, where it would ask the kernel for more.
     arenas = max(1, (os.cpu_count() or 1) // 2)
-    os.environ.setdefault(
-        "_RJEM_MALLOC_CONF", f"narenas:{arenas},oversize_threshold:0,dirty_decay_ms:2000,muzzy_decay_ms:0"
-    )
+    tuning = f"narenas:{arenas},oversize_threshold:0,dirty_decay_ms:2000,muzzy_decay_ms:0"
+    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [tuning, os.environ.get("_RJEM_MALLOC_CONF")]))
