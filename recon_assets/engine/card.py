@@ -1,7 +1,7 @@
 """The card control: postings against network records, strongest evidence first."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -45,15 +45,14 @@ class CardMatcher:
         # Unequal amounts under one id come before weak evidence, which could take a part of them.
         cut = rules.index(identifying[-1]) + 1 if identifying else 0
         self._apply([Step.on(self.day, rule) for rule in rules[:cut]])
-        if identifying:
-            self._match_unequal(identifying)
+        awaiting = self._match_unequal(identifying)
         if weak := next((rule for rule in rules[cut:] if rule.is_provisional), None):
             self._replace_weak_matches(rules[: rules.index(weak)], weak, recent)
         self._apply([Step.on(self.day, rule) for rule in rules[cut:]])
         for rule in rules:
             if rule.tolerance and not rule.identifies:
                 self._apply([Step.on(self.day, rule, same_amount=False)])
-        return pl.concat([_as_items(self.ledger, "ledger"), _as_items(self.network, "network")])
+        return pl.concat([_as_items(self.ledger, "ledger"), _as_items(self.network, "network"), awaiting.lazy()])
 
     def _apply(self, steps: list[Step]) -> None:
         together = len(steps) > 1 and self.shards.can_split_by("amount_minor", self.ledger, self.network)
@@ -78,13 +77,16 @@ class CardMatcher:
         self.ledger = pl.concat([self.ledger, postings.lazy().drop(_IMPLIED)])
         self.network = pl.concat([self.network, records.lazy().drop(_IMPLIED)])
 
-    def _match_unequal(self, rules: list[Rule]) -> None:
-        """Items that share an id but not an amount: splits, adjustments, tolerated differences and mismatches."""
+    def _match_unequal(self, rules: list[Rule]) -> pl.DataFrame:
+        """Items that share an id but not an amount: splits, adjustments, tolerated differences and mismatches.
+
+        Takes out and returns the parts of splits that await their rest, so that no weaker rule claims one.
+        """
         ids = sorted({"arn" if "arn" in rule.keys else "network_txn_id" for rule in rules})
         links = self.outcome.differences.filter(control="card")["link"].drop_nulls()
         shared = {name: pl.concat([on_both_sides(self.ledger, self.network, name), links]) for name in ids}
         if not any(values.len() for values in shared.values()):
-            return
+            return ITEM.empty()
         is_linked = pl.any_horizontal(pl.col(name).is_in(values.implode()) for name, values in shared.items())
         items = pl.concat(self._take(is_linked.fill_null(False)))
 
@@ -103,7 +105,12 @@ class CardMatcher:
             self.outcome.add(step.record(postings, records, pairs.filter(mismatched), tolerated=False))
             pairs = pairs.filter(tolerated | mismatched)
             postings, records = without_rows(postings, pairs["ledger"]), without_rows(records, pairs["network"])
-        self._put_back(postings, records)
+        items = pl.concat([postings, records])
+        has_both_sides = SIDE.n_unique().over("network_txn_id", "currency", AMOUNT.sign()) == 2
+        awaits = items.select(has_both_sides & pl.col("network_txn_id").is_not_null()).to_series()
+        others = items.filter(~awaits)
+        self._put_back(others.filter(SIDE == "ledger"), others.filter(SIDE == "network"))
+        return items.filter(awaits)
 
     def _is_final(self, postings: pl.DataFrame, records: pl.DataFrame, rule: Rule) -> pl.Series:
         """Whether each pair is a mismatch yet. The rest of its amount may be still to come, or in a missing file."""
@@ -133,7 +140,7 @@ class CardMatcher:
         return without_rows(items, split["row"])
 
     def _replace_weak_matches(self, stronger: tuple[Rule, ...], weak: Rule, recent: Recent) -> None:
-        """Undoes a match on card, amount and date if one of its items now has a partner by id, or by the exact date.
+        """Undoes a provisional match if one of its items now has a partner by id, or by the exact date.
 
         Two equal fares that reach the two sides on different days would otherwise cross, and leave two false breaks.
         """
@@ -151,10 +158,15 @@ class CardMatcher:
         postings, records = self._left_by(
             [step for step in steps if not step.rule.identifies and "card_id" in step.rule.keys], postings, records
         )
-        a_day_off = matched.filter(pl.col("transaction_date").drop_nulls().n_unique().over("match_id") > 1)
-        trials = [(matched, step.criteria) for step in steps] + [
-            (a_day_off, Criteria(weak.keys, days=0, undated_days=-1))
-        ]
+        a_day_off = matched.filter(rule=weak.name).filter(
+            pl.col("transaction_date").drop_nulls().n_unique().over("match_id") > 1
+        )
+        trials = [(a_day_off, Criteria(weak.keys, days=0, undated_days=-1))]
+        for step in steps:
+            if step.rule.identifies:
+                trials.append((matched, step.criteria))
+            else:  # An authorisation code outranks a match by date only if its own date is as near.
+                trials.append((matched.filter(rule=weak.name), replace(step.criteria, days=weak.days)))
         beaten = []
         for held, criteria in trials:
             old_postings, old_records = held.filter(SIDE == "ledger"), held.filter(SIDE == "network")

@@ -54,8 +54,8 @@ class Step:
         if pairs.is_empty():
             return {}
         name = f"{self.rule.name}_tolerance" if tolerated else self.rule.name
-        is_provisional = self.rule.is_provisional and not tolerated
-        needed = postings.columns if is_provisional else _RECORDED
+        is_weak = not (self.rule.identifies or tolerated)
+        needed = postings.columns if is_weak else _RECORDED
         ours, theirs = take(postings, needed, pairs["ledger"]), take(records, needed, pairs["network"])
         ids = ours.select(match_id(self.day, "card", pl.col("item_id"))).to_series()
         sides = [
@@ -63,7 +63,11 @@ class Step:
             for side, items in (("ledger", ours), ("network", theirs))
         ]
         tables = {"matches": pl.concat(match_rows(items, self.day, name) for items in sides)}
-        if is_provisional:
+        if is_weak:
+            if not self.rule.is_provisional:  # Authorisation codes collide, which shows in the date or the merchant.
+                in_doubt = ours["transaction_date"].ne_missing(theirs["transaction_date"])
+                in_doubt |= (ours["description"] != theirs["description"]).fill_null(False)
+                sides = [items.filter(in_doubt) for items in sides]
             tables["provisional_matches"] = stack(PROVISIONAL_MATCHES, sides)
 
         wrong_card = cards_differ(ours["card_id"], theirs["card_id"])

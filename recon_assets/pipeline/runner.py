@@ -92,7 +92,10 @@ class Runner:
         """Computes and publishes. After the last stage, all the days become current in one step."""
         results = self.compute(plan, stage)
         self.require_lock()
-        self.store.publish(results.values())
+        # The folders of earlier stages are checked for damage by their own steps, and once more by the last.
+        self.store.publish(
+            r for r in results.values() if stage in (STAGES[r.stage], LAST_STAGE) or not self.store.was_published(r)
+        )
         if stage is LAST_STAGE:
             self._commit(plan, results)
         return results

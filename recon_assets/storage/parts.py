@@ -47,6 +47,17 @@ def repeated_hashes(hashes: pl.LazyFrame) -> pl.Series:
     return column.clear() if column.n_unique() == column.len() else column.filter(column.is_duplicated())
 
 
+def shared_hashes(today: pl.LazyFrame, earlier: pl.LazyFrame, earlier_rows: int) -> pl.Series:
+    """Earlier hashes that today has too. As they are sorted, a bit per range rules most out in half a join's time."""
+    wanted = today.collect()
+    if wanted.height >= _SMALL_ROWS and earlier_rows > 4 * wanted.height:
+        bits = min(wanted.height.bit_length() + 3, 27)
+        slot = (pl.col("id_hash") // pl.lit(2 ** (64 - bits), pl.UInt64)).cast(pl.UInt32, wrap_numerical=True)
+        sieve = pl.zeros(2**bits, pl.UInt8, eager=True).scatter(wanted.select(slot).to_series(), 1).cast(pl.Boolean)
+        earlier = earlier.filter(slot.map_batches(sieve.gather, pl.Boolean, is_elementwise=True))
+    return earlier.join(wanted.lazy(), on="id_hash", how="semi", build_side="force_right").collect().to_series()
+
+
 class PartStore:
     """Use it under the program's lock: it lists the store once and remembers what it adds."""
 
@@ -121,7 +132,7 @@ class PartStore:
         if part.rows < _SMALL_ROWS:
             self._hashes[part.path] = hashes
         else:
-            hashes.write_ipc(buffer := io.BytesIO())
+            hashes.sort("id_hash").write_ipc(buffer := io.BytesIO())
             self._write(self._index_path(part), buffer)
 
     def _index_path(self, part: Part) -> str:

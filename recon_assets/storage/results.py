@@ -85,8 +85,12 @@ class ResultStore:
     def mark_reported(self, reported: Iterable[Result]) -> None:
         self._mark("reported", {(r.stage, r.day): r.fingerprint for r in reported if not self.is_reported(r)})
 
+    def was_published(self, result: Result) -> bool:
+        """By the record, without looking at the folders."""
+        return self._marks["published"].get((result.stage, result.day)) == result.fingerprint
+
     def is_published(self, result: Result) -> bool:
-        if self._marks["published"].get((result.stage, result.day)) != result.fingerprint:
+        if not self.was_published(result):
             return False
         return all(self._files(t, result.day) == set(self._names(t, result.day, p)) for t, p in result.tables.items())
 

@@ -201,3 +201,29 @@ def test_twins_with_the_exact_date_displace_a_match_a_day_off(story):
         story.post(4, id_, "-2.75", transaction_date=november(3))
 
     assert list(story.run(4).matches()) == ["first tuesdays"]
+
+
+def test_a_colliding_authorisation_code_gives_way_to_an_id(story):
+    story.clear(2, "grocer", "-3.09", auth_code="1", network_txn_id="8", description="GROCER")
+    story.post(2, "tools", "-3.09", auth_code="1", description="TOOLS")
+    story.post(3, "groceries", "-3.09", auth_code="1", network_txn_id="8", transaction_date=november(2))
+    story.clear(3, "depot", "-3.09", auth_code="1", network_txn_id="9", transaction_date=november(2))
+
+    assert set(story.run(3).matches()) == {"grocer groceries", "depot tools"}
+
+
+def test_a_colliding_code_days_away_does_not_undo_a_match_by_date(story):
+    story.post(2, "t1", "-8.54")
+    story.clear(2, "r1", "-8.54", auth_code="1")
+    story.post(4, "t2", "-8.54", auth_code="1")
+
+    assert list(story.run(4).matches()) == ["r1 t1"]
+
+
+def test_a_fare_does_not_take_a_part_of_a_split_that_awaits_its_rest(story):
+    story.post(2, "whole", "-8.00", network_txn_id="9")
+    story.clear(2, "part", "-2.75", network_txn_id="9")
+    story.post(2, "fare", "-2.75")
+    story.clear(3, "rest", "-5.25", network_txn_id="9")
+
+    assert (list(story.run(3).matches()), story.open_items(2)["fare"]) == (["part rest whole"], "in_transit")

@@ -2,7 +2,10 @@
 
 import threading
 
+import polars as pl
+
 from recon_assets.storage import shared_shards
+from recon_assets.storage.parts import shared_hashes
 from tests.stories import Story
 
 
@@ -46,3 +49,11 @@ def test_a_worker_takes_shards_off_the_run(tmp_path, monkeypatch):
     assert results(shared.run(2)) == results(alone)
     assert [name[-4:] for name in done] == ["0003", "0002"] * 2
     assert shared.home.lake.names("_work") == set()
+
+
+def test_among_many_ids_exactly_those_seen_before_are_found():
+    today, earlier = (pl.select(id_hash=pl.int_range(*ids).hash()).lazy() for ids in ((199_990, 225_000), (0, 200_000)))
+
+    found = shared_hashes(today, earlier, 200_000)
+
+    assert found.sort().to_list() == earlier.tail(10).sort("id_hash").collect()["id_hash"].to_list()

@@ -9,7 +9,7 @@ from recon_assets.engine import repeats, statements
 from recon_assets.engine.reference_data import apply_file, resolve_tokens
 from recon_assets.pipeline.stage import Stage, Work
 from recon_assets.storage.catalog import REFERENCE_KINDS, FileUse
-from recon_assets.storage.parts import Part, id_hashes, repeated_hashes
+from recon_assets.storage.parts import Part, count_rows, id_hashes, repeated_hashes, shared_hashes
 from recon_schemas.errors import TieoutError
 from recon_schemas.tables.inputs import FBO, INPUTS
 from recon_schemas.tables.results import FILE_GAPS
@@ -109,19 +109,15 @@ class _Selection:
         if kind in _RESENT_KINDS and parts:
             first = work.day.date - timedelta(work.day.settings.resend_days)
             if before := work.parts_between(kind, first, work.yesterday):
-                today = self.store.hashes(kind, parts)
-                seen = (
-                    self.store.hashes(kind, before)
-                    .join(today, on="id_hash", how="semi", build_side="force_right")
-                    .collect()
-                    .to_series()
-                )
+                today, known = self.store.hashes(kind, parts), self.store.hashes(kind, before)
+                seen = shared_hashes(today, known, count_rows(before))
                 repeated, earlier = pl.concat([repeated, seen]), before if seen.len() else []
         if kind in _RESENT_KINDS:
             parts = self._with_cards(kind, parts)
         if repeated.is_empty():
             return parts
-        rows = self._rows_with(kind, parts, repeated)
+        affected = self.store.holding(kind, parts, repeated)
+        rows = self._rows_with(kind, affected, repeated)
         dropped = repeats.find_repeats(rows, self._rows_with(kind, earlier, repeated), contract)
         self.set_aside.append(dropped)
         dropped = dropped.select("file", "line")
@@ -129,7 +125,6 @@ class _Selection:
         def without_dropped(rows: pl.DataFrame) -> pl.DataFrame:
             return rows.join(dropped, on=["file", "line"], how="anti", maintain_order="left")
 
-        affected = self.store.holding(kind, parts, repeated)
         return [
             new
             for part in parts
