@@ -10,7 +10,6 @@ from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.tables.results import BREAKS, CONTROL_RESULTS, CONTROLS
 
 _CODE, _STATUS, _BREAK_ID = pl.col("code"), pl.col("status"), pl.col("break_id")
-BALANCE_CODES = ("BALANCE_MISMATCH", "BALANCE_MISSING")
 
 
 def still_standing(before: pl.DataFrame, proof: pl.DataFrame) -> pl.DataFrame:

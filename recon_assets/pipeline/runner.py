@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from recon_assets.engine import ENGINE_VERSION
-from recon_assets.engine.day import Day, Gap
+from recon_assets.engine.day import Day
 from recon_assets.pipeline.plan import Plan, upstream
 from recon_assets.pipeline.progress import Progress
 from recon_assets.pipeline.stage import Stage, Work
@@ -117,7 +117,7 @@ class Runner:
     def _work(self, plan: Plan, stage: Stage, day: date, done: dict[tuple[str, date], Result]) -> Result:
         self.progress(f"{stage.name.replace('_', ' ')} for {day}")
         rows = done.get(("file_gaps", day))
-        gaps = tuple(Gap(*gap) for gap in gaps_in(rows.notes)) if rows else ()
+        gaps = gaps_in(rows.notes) if rows else ()
         decided = tuple(decision for decision in plan.decisions if decision.effective_date <= day)
         work = Work(Day(self.program, day, plan.settings, gaps, decided), plan.files[day], self.parts, self.home, done)
         stage.compute(work)

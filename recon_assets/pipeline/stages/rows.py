@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from recon_assets.engine import repeats, statements
+from recon_assets.engine.day import Gap
 from recon_assets.engine.reference_data import apply_file, resolve_tokens
 from recon_assets.pipeline.stage import Stage, Work
 from recon_assets.storage.catalog import REFERENCE_KINDS, FileUse
@@ -162,8 +163,8 @@ def _parts(files: list[FileUse]) -> list[Part]:
     return [part for use in files for part in use.parts]
 
 
-def gaps_in(notes: dict[str, list[list[str]]]) -> list[tuple[str, date, str]]:
-    return [(kind, date.fromisoformat(day), subject) for kind, day, subject in notes.get("gaps", [])]
+def gaps_in(notes: dict[str, list[list[str]]]) -> tuple[Gap, ...]:
+    return tuple(Gap(kind, date.fromisoformat(day), subject) for kind, day, subject in notes.get("gaps", []))
 
 
 _FROM_FILES = ("landed_files",)
