@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from recon_assets.engine.adjustments import settle_differences
+from recon_assets.engine.card_piles import Piles
 from recon_assets.engine.card_rule import ApplyRules, Step, cards_differ
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import AMOUNT, ITEM, SIDE, Outcome, match_id, without_rows
@@ -15,8 +16,6 @@ from recon_assets.engine.splits import find_splits
 from recon_schemas.settings.rules import Rule
 
 _CARD_AND_AMOUNT = fingerprint(pl.col("card_id"), AMOUNT)
-_IMPLIED = ["side", "control", "reference", "by_hand"]
-"""The same for every item of a pile, and a fifth of its size."""
 
 
 @dataclass(frozen=True)
@@ -29,53 +28,28 @@ class Recent:
 
 @dataclass
 class CardMatcher:
-    """Holds the items that are still unmatched. Each step takes some out and adds to the outcome."""
+    """Each step takes some items out of the piles, and adds to the outcome."""
 
     day: Day
     shards: Shards
     outcome: Outcome
-    ledger: pl.LazyFrame
-    network: pl.LazyFrame
+    piles: Piles
 
     def run(self, recent: Recent) -> pl.LazyFrame:
         """Applies the program's rules and returns the items left open."""
-        self.ledger, self.network = self.ledger.drop(_IMPLIED), self.network.drop(_IMPLIED)
         rules = self.day.settings.rules
         identifying = [rule for rule in rules if rule.identifies]
         # Unequal amounts under one id come before weak evidence, which could take a part of them.
         cut = rules.index(identifying[-1]) + 1 if identifying else 0
-        self._apply([Step.on(self.day, rule) for rule in rules[:cut]])
+        self.piles.apply([Step.on(self.day, rule) for rule in rules[:cut]])
         awaiting = self._match_unequal(identifying)
         if weak := next((rule for rule in rules[cut:] if rule.is_provisional), None):
             self._replace_weak_matches(rules[: rules.index(weak)], weak, recent)
-        self._apply([Step.on(self.day, rule) for rule in rules[cut:]])
+        self.piles.apply([Step.on(self.day, rule) for rule in rules[cut:]])
         for rule in rules:
             if rule.tolerance and not rule.identifies:
-                self._apply([Step.on(self.day, rule, same_amount=False)])
-        return pl.concat([_as_items(self.ledger, "ledger"), _as_items(self.network, "network"), awaiting.lazy()])
-
-    def _apply(self, steps: list[Step]) -> None:
-        together = len(steps) > 1 and self.shards.can_split_by("amount_minor", self.ledger, self.network)
-        for job in [ApplyRules(tuple(steps))] if together else [ApplyRules((step,)) for step in steps]:
-            postings, records = [], []
-            for tables in self.shards.map(job, self.ledger, self.network):
-                postings.append(self.shards.keep(tables.pop("ledger")))
-                records.append(self.shards.keep(tables.pop("network")))
-                for name in {"differences", "fund_movements"}.intersection(tables):
-                    tables[name] = self.shards.few(tables[name].lazy())
-                self.outcome.add(tables)
-            self.ledger, self.network = pl.concat(postings), pl.concat(records)
-
-    def _take(self, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Takes a few items out of the piles, to be worked on in memory."""
-        postings = self.shards.few(_as_items(self.ledger.filter(wanted), "ledger"))
-        records = self.shards.few(_as_items(self.network.filter(wanted), "network"))
-        self.ledger, self.network = self.ledger.filter(~wanted), self.network.filter(~wanted)
-        return postings, records
-
-    def _put_back(self, postings: pl.DataFrame, records: pl.DataFrame) -> None:
-        self.ledger = pl.concat([self.ledger, postings.lazy().drop(_IMPLIED)])
-        self.network = pl.concat([self.network, records.lazy().drop(_IMPLIED)])
+                self.piles.apply([Step.on(self.day, rule, same_amount=False)])
+        return pl.concat([self.piles.items(), awaiting.lazy()])
 
     def _match_unequal(self, rules: list[Rule]) -> pl.DataFrame:
         """Items that share an id but not an amount: splits, adjustments, tolerated differences and mismatches.
@@ -83,17 +57,14 @@ class CardMatcher:
         Takes out and returns the parts of splits that await their rest, so that no weaker rule claims one.
         """
         ids = sorted({"arn" if "arn" in rule.keys else "network_txn_id" for rule in rules})
-        links = self.outcome.differences.filter(control="card")["link"].drop_nulls()
-        shared = {name: pl.concat([on_both_sides(self.ledger, self.network, name), links]) for name in ids}
-        if not any(values.len() for values in shared.values()):
-            return ITEM.empty()
-        is_linked = pl.any_horizontal(pl.col(name).is_in(values.implode()) for name, values in shared.items())
-        items = pl.concat(self._take(is_linked.fill_null(False)))
+        items = self._take_linked(ids)
+        if items.is_empty():
+            return items
 
         for rule in rules:
             items = self._match_splits(items, rule)
         items = settle_differences(self.day, self.outcome, "card", items, ids)
-        postings, records = items.filter(SIDE == "ledger"), items.filter(SIDE == "network")
+        postings, records = _by_side(items)
         for rule in rules:
             step = Step.on(self.day, rule, same_amount=False)
             pairs = pair(postings, records, step.criteria)
@@ -108,9 +79,18 @@ class CardMatcher:
         items = pl.concat([postings, records])
         has_both_sides = SIDE.n_unique().over("network_txn_id", "currency", AMOUNT.sign()) == 2
         awaits = items.select(has_both_sides & pl.col("network_txn_id").is_not_null()).to_series()
-        others = items.filter(~awaits)
-        self._put_back(others.filter(SIDE == "ledger"), others.filter(SIDE == "network"))
+        self.piles.put_back(items.filter(~awaits))
         return items.filter(awaits)
+
+    def _take_linked(self, ids: list[str]) -> pl.DataFrame:
+        """The items whose id the other side has too, or a standing difference has. Later steps compare the ids."""
+        if not ids:
+            return ITEM.empty()
+        index = self.piles.index(*(pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash()) for name in ids))
+        sides = index.lazy().filter("is_posting"), index.lazy().filter(~pl.col("is_posting"))
+        links = self.outcome.differences.filter(control="card")["link"].drop_nulls().hash()
+        is_linked = (pl.col(name).is_in(pl.concat([on_both_sides(*sides, name), links]).implode()) for name in ids)
+        return self.piles.take(index.filter(pl.any_horizontal(is_linked)))
 
     def _is_final(self, postings: pl.DataFrame, records: pl.DataFrame, rule: Rule) -> pl.Series:
         """Whether each pair is a mismatch yet. The rest of its amount may be still to come, or in a missing file."""
@@ -144,20 +124,25 @@ class CardMatcher:
 
         Two equal fares that reach the two sides on different days would otherwise cross, and leave two false breaks.
         """
-        new = pl.concat([self.ledger, self.network]).filter(item_date=self.day.date)
-        wanted = new.select(_CARD_AND_AMOUNT).collect().to_series()
+        index = self.piles.index(_CARD_AND_AMOUNT, (pl.col("item_date") == self.day.date).alias("is_new"))
+        wanted = index["fingerprint"].filter(index["is_new"])
+        known = recent.provisional.select(_CARD_AND_AMOUNT).collect()
+        wanted = known.join(wanted.to_frame(), on="fingerprint", how="semi").to_series()
         matched = self.shards.few(recent.provisional.filter(_CARD_AND_AMOUNT.is_in(wanted.implode())))
         if matched.is_empty():
             return
         matched = matched.join(recent.undone(), on="match_id", how="anti", maintain_order="left")
         matched = matched.with_columns(control=pl.lit("card"), by_hand=False)
-        postings, records = self._take(_CARD_AND_AMOUNT.is_in(matched.select(_CARD_AND_AMOUNT).to_series().implode()))
+        items = self.piles.take(
+            index.join(matched.select(_CARD_AND_AMOUNT), on="fingerprint", how="semi", maintain_order="left")
+        )
 
         steps = [Step.on(self.day, rule) for rule in stronger]
         # An item whose partner came with it has no claim on an older one.
-        postings, records = self._left_by(
-            [step for step in steps if not step.rule.identifies and "card_id" in step.rule.keys], postings, records
+        items = self._left_by(
+            [step for step in steps if not step.rule.identifies and "card_id" in step.rule.keys], items
         )
+        postings, records = _by_side(items)
         a_day_off = matched.filter(rule=weak.name).filter(
             pl.col("transaction_date").drop_nulls().n_unique().over("match_id") > 1
         )
@@ -169,30 +154,26 @@ class CardMatcher:
                 trials.append((matched.filter(rule=weak.name), replace(step.criteria, days=weak.days)))
         beaten = []
         for held, criteria in trials:
-            old_postings, old_records = held.filter(SIDE == "ledger"), held.filter(SIDE == "network")
+            old_postings, old_records = _by_side(held)
             beaten.append(old_records["match_id"][pair(postings, old_records, criteria)["network"]])
             beaten.append(old_postings["match_id"][pair(old_postings, records, criteria)["ledger"]])
         freed = matched.filter(pl.col("match_id").is_in(pl.concat(beaten).implode()))
         if freed.height:
             self.outcome.add_matches(freed, self.day, "stronger_evidence", undone=True)
-            items = pl.concat([postings, records, ITEM.conform(freed)])
-            postings, records = self._left_by(steps, items.filter(SIDE == "ledger"), items.filter(SIDE == "network"))
-        self._put_back(postings, records)
+            items = self._left_by(steps, pl.concat([items, ITEM.conform(freed)]))
+        self.piles.put_back(items)
 
-    def _left_by(
-        self, steps: list[Step], postings: pl.DataFrame, records: pl.DataFrame
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        tables = ApplyRules(tuple(steps))([postings, records])
+    def _left_by(self, steps: list[Step], items: pl.DataFrame) -> pl.DataFrame:
+        tables = ApplyRules(tuple(steps))(_by_side(items))
         self.outcome.add(tables)
-        return tables["ledger"], tables["network"]
-
-
-def _as_items(pile: pl.LazyFrame, side: str) -> pl.LazyFrame:
-    implied = {"side": pl.lit(side), "control": pl.lit("card"), "reference": pl.lit(None, pl.String), "by_hand": False}
-    return pile.with_columns(**implied).select(ITEM.schema.names())
+        return pl.concat([tables["ledger"], tables["network"]])
 
 
 def on_both_sides(ledger: pl.LazyFrame, network: pl.LazyFrame, column: str) -> pl.Series:
     """The values of a column that postings and records share."""
     postings, records = (pile.select(column).drop_nulls() for pile in (ledger, network))
     return postings.join(records, on=column, how="semi").collect().to_series()
+
+
+def _by_side(items: pl.DataFrame) -> list[pl.DataFrame]:
+    return [items.filter(side="ledger"), items.filter(side="network")]

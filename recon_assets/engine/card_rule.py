@@ -94,13 +94,9 @@ class Step:
 
 @dataclass(frozen=True)
 class ApplyRules:
-    """Rules in turn. Those that ask for equal amounts can share a split by amount, which saves splitting again."""
+    """Rules in turn, on a shard that is split by a column on which they all ask for equality."""
 
     steps: tuple[Step, ...]
-
-    @property
-    def key(self) -> str:
-        return "amount_minor" if len(self.steps) > 1 else self.steps[0].rule.keys[0]
 
     def __call__(self, piles: list[pl.DataFrame]) -> Tables:
         """Takes postings and records. Gives those left as `ledger` and `network`, and the rows of the result tables."""

@@ -10,6 +10,7 @@ import polars as pl
 from recon_assets.engine.ageing import age_differences, age_items
 from recon_assets.engine.by_hand import apply_decisions
 from recon_assets.engine.card import CardMatcher, Recent
+from recon_assets.engine.card_piles import Piles
 from recon_assets.engine.day import Day
 from recon_assets.engine.groups import match_groups
 from recon_assets.engine.items import AMOUNT, ITEM, SIDE, Outcome, as_items, fund_movements, match_id, stack
@@ -88,7 +89,7 @@ def _match_cards(
         return match_groups(day, outcome, "card", "network_totals", in_memory(items), patient=True).lazy()
     ledger = pl.concat([carried.filter(SIDE == "ledger"), postings])
     network = pl.concat([carried.filter(SIDE == "network"), records])
-    return CardMatcher(day, shards, outcome, ledger, network).run(history.recent)
+    return CardMatcher(day, shards, outcome, Piles(shards, outcome, ledger, network)).run(history.recent)
 
 
 def _match_money(

@@ -49,27 +49,47 @@ def pair(ledger: pl.DataFrame, network: pl.DataFrame, criteria: Criteria) -> pl.
     """One row per pair, with the row number of each side. No row is used twice."""
     if ledger.is_empty() or network.is_empty():
         return pl.DataFrame(schema=PAIRS)
-    postings, records = (_keyed(items, criteria) for items in (ledger, network))
-    first_records = records.lazy().group_by("fingerprint").agg(network=pl.col("row").min(), records=pl.len())
-    met = (
-        postings.lazy().join(first_records, on="fingerprint", maintain_order="left").rename({"row": "ledger"}).collect()
-    )
-    if met.is_empty():
-        return pl.DataFrame(schema=PAIRS)
-    is_lone = met.select((pl.col("records") == 1) & pl.col("network").is_unique()).to_series()
-    lone, contested = met.filter(is_lone).select(PAIRS.names()), met.filter(~is_lone)
-    pairs = lone.filter(_are_compatible(ledger, network, lone, criteria))
-    if contested.is_empty():
+    items = pl.concat([_keyed(ledger, criteria), _keyed(network, criteria)]).with_row_index("row").drop_nulls()
+    lone, crowded = _meet(items, ledger.height, ledger.height + network.height)
+    # Pairs in the order of the postings, without sorting again.
+    partners = pl.Series("network", dtype=pl.UInt32).clear(ledger.height).scatter(lone["ledger"], lone["network"])
+    pairs = partners.to_frame().with_row_index("ledger").drop_nulls()
+    pairs = pairs.filter(_are_compatible(ledger, network, pairs, criteria))
+    if crowded.is_empty():
         return pairs
-    rivals = records.join(contested, on="fingerprint", how="semi")
-    chosen = _pair_contested(_numbered(ledger, contested["ledger"]), _numbered(network, rivals["row"]), criteria)
+    postings, records = crowded.filter(crowded < ledger.height), crowded.filter(crowded >= ledger.height)
+    chosen = _pair_contested(_numbered(ledger, postings), _numbered(network, records - ledger.height), criteria)
     return pl.concat([pairs, pl.concat(chosen).sort("ledger")]) if chosen else pairs
 
 
 def _keyed(items: pl.DataFrame, criteria: Criteria) -> pl.DataFrame:
-    has_keys = pl.all_horizontal(pl.col(criteria.keys).is_not_null()).alias("has_keys")
-    keyed = items.select(fingerprint(*criteria.equal), has_keys).with_row_index("row")
-    return keyed.filter("has_keys").drop("has_keys")
+    has_keys = pl.all_horizontal(pl.col(criteria.keys).is_not_null())
+    return items.select(pl.when(has_keys).then(fingerprint(*criteria.equal)))
+
+
+def _meet(items: pl.DataFrame, postings: int, count: int) -> tuple[pl.DataFrame, pl.Series]:
+    """The pairs that are alone under their fingerprint, and the rows under one that has both sides and more rows.
+
+    Rows are numbered through both sides, postings first. With its row in the low bits of each fingerprint, one plain
+    sort brings partners together, in a third of the time that a join would take.
+    """
+    span, row, key = pl.lit(2 ** count.bit_length(), pl.UInt64), pl.col("row"), pl.col("key")
+    packed = items.select(pl.col("fingerprint") // span * span + row).to_series().sort().to_frame()
+    line = packed.select(key=pl.first() // span, row=(pl.first() % span).cast(pl.UInt32))
+    line = line.with_columns(after=row.shift(-1), joins=key.eq_missing(key.shift(-1)))
+    joins = pl.col("joins")
+    is_alone = ~joins.shift(1, fill_value=False) & ~joins.shift(-1, fill_value=False)
+    met = line.with_columns(is_alone=is_alone).filter(joins, row < postings, pl.col("after") >= postings)
+    lone = met.filter("is_alone").select(ledger="row", network=pl.col("after") - postings)
+    if lone.height == met.height:
+        return lone, lone["ledger"].clear()
+
+    # Fingerprints that differ only in those low bits must not make rivals, or shards could change a result.
+    crowd = items.filter((pl.col("fingerprint") // span).is_in(met.filter(~pl.col("is_alone"))["key"].implode()))
+    groups = crowd.group_by("fingerprint").agg("row", ledger=row.min(), last=row.max(), size=pl.len())
+    groups = groups.filter(pl.col("ledger") < postings, pl.col("last") >= postings)
+    also_lone = groups.filter(size=2).select("ledger", network=pl.col("last") - postings)
+    return pl.concat([lone, also_lone]), groups.filter(pl.col("size") > 2)["row"].explode().sort()
 
 
 def _numbered(items: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:

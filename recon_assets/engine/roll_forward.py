@@ -39,13 +39,12 @@ def roll_forward(
         postings.select(*_KEY, postings_minor="amount_minor"),
         reported.select(*_KEY, reported_minor="balance_minor"),
     )
-    return (tables["roll_forward"] for tables in shards.map(RollForward(basis), *piles))
+    return (tables["roll_forward"] for tables in shards.map(RollForward(basis), shards.split("balance_id", *piles)))
 
 
 @dataclass(frozen=True)
 class RollForward:
     basis: Basis
-    key = "balance_id"
 
     def __call__(self, piles: list[pl.DataFrame]) -> Tables:
         balances = pl.concat(piles, how="diagonal").lazy().with_row_index("row").group_by(_KEY)

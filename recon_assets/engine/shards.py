@@ -1,6 +1,7 @@
 """How the engine works on more rows than fit in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import polars as pl
@@ -8,12 +9,21 @@ import polars as pl
 Tables = dict[str, pl.DataFrame]
 
 
+@dataclass(frozen=True)
+class Shard:
+    """A part of each of several piles of rows."""
+
+    piles: Sequence[pl.LazyFrame]
+    is_overfull: bool = False
+    """Whether one value of the key that it was split by is so common that it does not fit in the budget."""
+
+    def take(self) -> list[pl.DataFrame]:
+        """The rows. After this, the piles may no longer be readable."""
+        return pl.collect_all(self.piles, engine="in-memory")
+
+
 class Job(Protocol):
     """A frozen dataclass that works on one shard and needs nothing else, so that any machine can do it."""
-
-    @property
-    def key(self) -> str:
-        """The column whose equal values must meet in one shard. Rows where it is null may fall in any."""
 
     def __call__(self, piles: list[pl.DataFrame]) -> Tables:
         """May empty the list."""
@@ -31,11 +41,11 @@ class Sink(Protocol):
 class Shards(Protocol):
     """A job sees all the rows of a key or none, so the number of shards never changes a result."""
 
-    def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
-        """What the job makes of each shard of the piles."""
+    def split(self, key: str, *piles: pl.LazyFrame) -> list[Shard]:
+        """Equal values of the key fall in the same shard, in every call. Rows where it is null may fall in any."""
 
-    def can_split_by(self, key: str, *piles: pl.LazyFrame) -> bool:
-        """Whether no one value of the key has more rows than fit in a shard."""
+    def map(self, job: Job, shards: Iterable[Shard]) -> Iterator[Tables]:
+        """What the job makes of each shard, in order."""
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         """Puts rows aside while other shards are worked on."""
@@ -50,11 +60,11 @@ class Shards(Protocol):
 class OneShard:
     """For a day that fits in memory."""
 
-    def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
-        yield job(pl.collect_all(piles, engine="in-memory"))
+    def split(self, key: str, *piles: pl.LazyFrame) -> list[Shard]:
+        return [Shard(piles)]
 
-    def can_split_by(self, key: str, *piles: pl.LazyFrame) -> bool:
-        return True
+    def map(self, job: Job, shards: Iterable[Shard]) -> Iterator[Tables]:
+        return (job(shard.take()) for shard in shards)
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
         return frame.lazy()

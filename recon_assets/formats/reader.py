@@ -15,9 +15,9 @@ from recon_assets.formats.fbo import check_roll, number_statements
 from recon_assets.formats.names import UNDATED, date_in
 from recon_assets.formats.options import ReadOptions
 from recon_assets.formats.packing import head_of, unpacked
-from recon_assets.formats.prefetch import one_ahead
 from recon_assets.formats.tabular import read_table
 from recon_assets.formats.tabular.plan import Plan, choose_layout
+from recon_assets.threads import one_ahead
 from recon_schemas.problems import Problem, Rejected
 from recon_schemas.tables.contract import ContractError
 from recon_schemas.tables.inputs import INPUTS

@@ -17,7 +17,6 @@ from recon_assets.formats.cards import CardGuard
 from recon_assets.formats.limits import BATCH_BYTES
 from recon_assets.formats.names import date_in
 from recon_assets.formats.options import ReadOptions
-from recon_assets.formats.prefetch import one_ahead
 from recon_assets.formats.reader import READER_VERSION, read_file
 from recon_assets.formats.repeats import conflicts
 from recon_assets.storage.arrivals import Arrival, accepted_content, read_arrivals, rejected_content
@@ -25,6 +24,7 @@ from recon_assets.storage.digests import digest
 from recon_assets.storage.landing import kind_of, landed
 from recon_assets.storage.parts import Part, PartStore, id_hashes, repeated_hashes
 from recon_assets.storage.tables import files
+from recon_assets.threads import one_ahead
 from recon_schemas.database.base import now
 from recon_schemas.folders import Entry
 from recon_schemas.home import Home

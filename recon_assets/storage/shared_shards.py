@@ -7,7 +7,7 @@ needs no worker, and a worker that dies costs only its unfinished shard.
 import io
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from recon_assets.engine import ENGINE_VERSION
 from recon_assets.engine.card_rule import ApplyRules
 from recon_assets.engine.roll_forward import RollForward
-from recon_assets.engine.shards import Job, Tables
+from recon_assets.engine.shards import Job, Shard, Tables
 from recon_assets.storage.spill import DiskShards
 from recon_schemas.database.locks import exclusive, forget, is_held
 from recon_schemas.folders import Folder
@@ -36,16 +36,25 @@ class SharedShards(DiskShards):
         self._home, self._prefix = home, f"{_WORK}/{program}"
         _clear(home.lake, self._prefix)  # What a run that died left behind.
 
-    def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
-        lake, shards = self._home.lake, []
-        order = {"engine": ENGINE_VERSION, "job": type(job).__name__, "piles": len(piles)}
-        order["fields"] = TypeAdapter(type(job)).dump_python(job, mode="json")
-        batch = uuid.uuid4().hex
-        for number, frames in enumerate(self.split(job.key, piles)):
-            shards.append(shard := f"{self._prefix}/{batch}-{number:04}")
+    def offer(self, job: Job, shards: Iterable[Shard]) -> dict[str, dict[str, Any]]:
+        """Puts the shards in the lake. Gives the order that goes with each."""
+        lake, batch, offered = self._home.lake, uuid.uuid4().hex, {}
+        fields = TypeAdapter(type(job)).dump_python(job, mode="json")
+        for number, frames in enumerate(each.take() for each in shards):
+            shard = f"{self._prefix}/{batch}-{number:04}"
+            offered[shard] = {
+                "engine": ENGINE_VERSION,
+                "job": type(job).__name__,
+                "fields": fields,
+                "piles": len(frames),
+            }
             _write(lake, f"{shard}/in", {str(index): frame for index, frame in enumerate(frames)})
-            lake.write(f"{shard}/job.json", json.dumps(order).encode())
-        for shard in shards:
+            lake.write(f"{shard}/job.json", json.dumps(offered[shard]).encode())
+        return offered
+
+    def map(self, job: Job, shards: Iterable[Shard]) -> Iterator[Tables]:
+        lake = self._home.lake
+        for shard, order in self.offer(job, shards).items():
             with exclusive(self._home.database, _lock(shard)):
                 try:
                     tables = _read(lake, f"{shard}/out", json.loads(lake.read(f"{shard}/done.json")))

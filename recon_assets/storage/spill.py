@@ -3,19 +3,28 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import polars as pl
+from polars.io.partition import FileProviderArgs
 
-from recon_assets.engine.shards import Job, Tables
+from recon_assets.engine.shards import Job, Shard, Tables
+from recon_assets.threads import two_at_once
 from recon_schemas.settings import Settings
 
 # Measured: what a process needs before it reads a row, and what each row needs at the peak of matching.
 _BASE_MB = 300
 _BYTES_PER_ROW = 420
+_SHARDS_IN_MEMORY = 3
+"""Two are worked on while the results of a third are put away."""
 _BATCH_ROWS = 250_000
-_FEW_ROWS = 1000
+_ALWAYS_FITS_BYTES = 32 * 2**20
+_MAX_OPEN_FILES = 100
 _PLAIN_STRINGS = pl.CompatLevel.oldest()
 """Smaller than string views, and written without the text of other rows."""
 
@@ -27,60 +36,72 @@ os.environ.setdefault("POLARS_RECORD_BATCH_PREFETCH_SIZE", "4")
 def count_shards(settings: Settings, rows: int) -> int:
     """As many as keep this many rows within the budget."""
     budgets = rows * _BYTES_PER_ROW / ((settings.memory_mb - _BASE_MB) * 2**20)
-    # One shard is still being put away while the next is read, so each gets half of the budget.
-    return settings.shards or (1 if budgets <= 1 else math.ceil(2 * budgets))
+    return settings.shards or (1 if budgets <= 1 else math.ceil(_SHARDS_IN_MEMORY * budgets))
+
+
+@dataclass(frozen=True)
+class _Spilled(Shard):
+    files: Sequence[Path] = ()
+
+    def take(self) -> list[pl.DataFrame]:
+        piles = [pile.collect() for pile in self.piles]
+        for file in self.files:
+            file.unlink()
+        return piles
 
 
 class DiskShards:
     def __init__(self, count: int, folder: Path) -> None:
         self._count, self._folder, self._numbers = count, folder, itertools.count()
 
-    def map(self, job: Job, *piles: pl.LazyFrame) -> Iterator[Tables]:
-        return map(job, self.split(job.key, piles))
-
-    def can_split_by(self, key: str, *piles: pl.LazyFrame) -> bool:
-        counts = pl.concat(pile.select(key) for pile in piles).group_by(key).len().collect()["len"]
-        return (counts <= max(counts.sum() // self._count, _BATCH_ROWS)).all()
-
-    def split(self, key: str, piles: Sequence[pl.LazyFrame]) -> Iterator[list[pl.DataFrame]]:
+    def split(self, key: str, *piles: pl.LazyFrame) -> list[Shard]:
         spilled = [self._spill(key, pile) for pile in piles]
-        for shard in range(self._count):
-            yield [_take(pile, files[shard]) for pile, files in zip(piles, spilled, strict=True)]
+        empty = [pl.LazyFrame(schema=pile.collect_schema()) for pile in piles]
+        files = [[shard[number] for shard in spilled] for number in range(self._count)]
+        sizes = [sum(file.stat().st_size for file in chain(*own)) for own in files]
+        limit = max(2 * sum(sizes) // self._count, _ALWAYS_FITS_BYTES)
+        return [
+            _Spilled(list(map(_scan, own, empty)), size > limit, list(chain(*own)))
+            for own, size in zip(files, sizes, strict=True)
+        ]
+
+    def map(self, job: Job, shards: Iterable[Shard]) -> Iterator[Tables]:
+        return two_at_once(lambda shard: job(shard.take()), shards)
 
     def batches(self, pile: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         return iter(pile.collect_batches(chunk_size=_BATCH_ROWS))
 
     def few(self, rows: pl.LazyFrame) -> pl.DataFrame:
-        batches = rows.collect_batches(chunk_size=_FEW_ROWS)
-        copies = [pl.read_ipc(batch.write_ipc(None, compat_level=_PLAIN_STRINGS).getvalue()) for batch in batches]
-        return pl.concat(copies, rechunk=True) if copies else pl.DataFrame(schema=rows.collect_schema())
+        return rows.with_columns(pl.col(pl.String) + "").collect().rechunk()  # Adding nothing copies the text.
 
     def keep(self, frame: pl.DataFrame) -> pl.LazyFrame:
-        return pl.scan_ipc(self._write(frame), glob=False) if frame.height else frame.clear().lazy()
+        if frame.is_empty():
+            return frame.clear().lazy()
+        with (path := self._new_path()).open("xb") as file:
+            frame.write_ipc(file, compat_level=_PLAIN_STRINGS)
+        return pl.scan_ipc(path, glob=False)
 
     def _spill(self, key: str, pile: pl.LazyFrame) -> list[list[Path]]:
+        """Each shard's files."""
         files: list[list[Path]] = [[] for _ in range(self._count)]
-        anywhere = pl.int_range(pl.len(), dtype=pl.UInt64)
-        shard = (pl.when(pl.col(key).is_null()).then(anywhere).otherwise(pl.col(key).hash(7)) % self._count).alias(
-            "shard"
-        )
-        for batch in self.batches(pile):
-            for (number,), rows in (
-                batch.with_columns(shard).partition_by("shard", as_dict=True, include_key=False).items()
-            ):
-                files[number].append(self._write(rows))
+        shard = pl.when(pl.col(key).is_null()).then(pl.col("nth")).otherwise(pl.col(key).hash(7)) % self._count
+        with ExitStack() as opened:
+
+            def new_file(partition: FileProviderArgs) -> Path | IO[bytes]:
+                files[partition.partition_keys.item()].append(path := self._new_path())
+                # A file that Polars opens is also truncated, on which ext4 sends it to the disk at once.
+                return opened.enter_context(path.open("xb")) if self._count <= _MAX_OPEN_FILES else path
+
+            pile.with_row_index("nth").with_columns(shard=shard).drop("nth").sink_ipc(
+                pl.PartitionBy(self._folder, key="shard", include_key=False, file_path_provider=new_file),
+                compat_level=_PLAIN_STRINGS,
+                record_batch_size=max(_BATCH_ROWS // self._count, 1),
+            )
         return files
 
-    def _write(self, frame: pl.DataFrame) -> Path:
-        path = self._folder / f"{next(self._numbers)}.arrow"
-        frame.write_ipc(path, compat_level=_PLAIN_STRINGS)
-        return path
+    def _new_path(self) -> Path:
+        return self._folder / f"{next(self._numbers)}.arrow"
 
 
-def _take(pile: pl.LazyFrame, files: list[Path]) -> pl.DataFrame:
-    if not files:
-        return pl.DataFrame(schema=pile.collect_schema())
-    rows = pl.scan_ipc(files, glob=False).collect()
-    for file in files:
-        file.unlink()
-    return rows
+def _scan(files: list[Path], empty: pl.LazyFrame) -> pl.LazyFrame:
+    return pl.scan_ipc(files, glob=False) if files else empty

@@ -36,15 +36,16 @@ def test_one_and_sixteen_shards_give_the_same_results(tmp_path):
 def test_a_worker_takes_shards_off_the_run(tmp_path, monkeypatch):
     alone = tangled(tmp_path / "alone", "").run(2)
     shared = tangled(tmp_path / "shared", "shards = 4\nshare_shards = true")
-    done, split = [], shared_shards.SharedShards.split
+    done, offer = [], shared_shards.SharedShards.offer
 
-    def split_then_let_a_worker_in(self, key, piles):
-        yield from split(self, key, piles)
+    def offer_then_let_a_worker_in(*arguments):
+        offered = offer(*arguments)
         worker = threading.Thread(target=lambda: done.extend(shared_shards.work_one_shard(shared.home) for _ in "12"))
         worker.start()
         worker.join()
+        return offered
 
-    monkeypatch.setattr(shared_shards.SharedShards, "split", split_then_let_a_worker_in)
+    monkeypatch.setattr(shared_shards.SharedShards, "offer", offer_then_let_a_worker_in)
 
     assert results(shared.run(2)) == results(alone)
     assert [name[-4:] for name in done] == ["0003", "0002"] * 2

@@ -8,12 +8,12 @@ import polars as pl
 
 from recon_assets.formats import limits
 from recon_assets.formats.packing import ZIP, head_of
-from recon_assets.formats.prefetch import one_ahead
 from recon_assets.formats.tabular import delimited, fixed_width, json_lines, parquet, workbook
 from recon_assets.formats.tabular.controls import Controls
 from recon_assets.formats.tabular.lines import encoding_of, read_blocks
 from recon_assets.formats.tabular.plan import Plan
 from recon_assets.formats.tabular.rows import RowTyper
+from recon_assets.threads import one_ahead
 from recon_schemas.problems import Problem, Rejected
 
 _NOT_READ = {
