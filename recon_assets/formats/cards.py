@@ -87,7 +87,7 @@ def _may_hold_card(name: str) -> pl.Expr:
         return value.str.len_bytes().is_between(16, 19).any()
     if name in _IDS:
         return value.filter(value < "7").str.contains("^[2-6][0-9 -]{12,22}$").any()
-    return value.filter(value.str.len_bytes() >= 13).str.contains(_RUN).any()
+    return value.filter(value.str.len_bytes() >= 13).str.join("x").str.contains(_RUN)
 
 
 class CardGuard:

@@ -47,15 +47,15 @@ def repeated_hashes(hashes: pl.LazyFrame) -> pl.Series:
     return column.clear() if column.n_unique() == column.len() else column.filter(column.is_duplicated())
 
 
-def shared_hashes(today: pl.LazyFrame, earlier: pl.LazyFrame, earlier_rows: int) -> pl.Series:
-    """Earlier hashes that today has too. As they are sorted, a bit per range rules most out in half a join's time."""
+def shared_hashes(today: pl.LazyFrame, earlier: pl.LazyFrame) -> pl.Series:
+    """Today's hashes that are among the earlier ones. As those are sorted, a bit per range rules most out quickly."""
     wanted = today.collect()
-    if wanted.height >= _SMALL_ROWS and earlier_rows > 4 * wanted.height:
+    if wanted.height >= _SMALL_ROWS:
         bits = min(wanted.height.bit_length() + 3, 27)
         slot = (pl.col("id_hash") // pl.lit(2 ** (64 - bits), pl.UInt64)).cast(pl.UInt32, wrap_numerical=True)
-        sieve = pl.zeros(2**bits, pl.UInt8, eager=True).scatter(wanted.select(slot).to_series(), 1).cast(pl.Boolean)
+        sieve = pl.repeat(False, 2**bits, eager=True).scatter(wanted.select(slot).to_series(), True)
         earlier = earlier.filter(slot.map_batches(sieve.gather, pl.Boolean, is_elementwise=True))
-    return earlier.join(wanted.lazy(), on="id_hash", how="semi", build_side="force_right").collect().to_series()
+    return earlier.join(wanted.lazy(), on="id_hash").collect().to_series()
 
 
 class PartStore:

@@ -55,6 +55,6 @@ def test_a_worker_takes_shards_off_the_run(tmp_path, monkeypatch):
 def test_among_many_ids_exactly_those_seen_before_are_found():
     today, earlier = (pl.select(id_hash=pl.int_range(*ids).hash()).lazy() for ids in ((199_990, 225_000), (0, 200_000)))
 
-    found = shared_hashes(today, earlier, 200_000)
+    found = shared_hashes(today, earlier)
 
     assert found.sort().to_list() == earlier.tail(10).sort("id_hash").collect()["id_hash"].to_list()

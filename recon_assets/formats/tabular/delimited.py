@@ -122,7 +122,7 @@ class _Splitter:
 
     def _all_at_once(self, block: Block) -> pl.DataFrame | None:
         # Polars pads a short row in silence. With a mark added to each line, a row is whole if its mark is in place.
-        marked = block.text.replace(b"\n", f"{self._plan.separator}{_ROW_END}\n".encode())
+        marked = block.with_suffix(f"{self._plan.separator}{_ROW_END}".encode())
         try:
             cells = pl.read_csv(
                 marked,
@@ -133,7 +133,7 @@ class _Splitter:
             )
         except pl.exceptions.PolarsError:
             return None
-        if cells.height != (len(marked) - len(block.text)) // 2 or cells.to_series(-1).has_nulls():
+        if cells.height != block.height or cells.to_series(-1).has_nulls():
             return None
         columns = {wanted: cells.to_series(position) for wanted, position in self._positions.items()}
         return pl.DataFrame(columns | {"line": pl.int_range(block.line, block.line + cells.height, eager=True)})

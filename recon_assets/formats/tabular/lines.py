@@ -3,10 +3,10 @@
 import codecs
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from recon_assets.formats.packing import head_of
 from recon_schemas.problems import Problem, Rejected
 from recon_schemas.settings.layouts import Layout
 
-BLOCK_BYTES = 4 * limits.MIB
+BLOCK_BYTES = 8 * limits.MIB
 
 
 def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
@@ -28,11 +28,24 @@ def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("windows", _as_windows_text)
 
 
-class Block(NamedTuple):
+@dataclass
+class Block:
     line: int
     """The number of its first line in the file."""
     text: bytes
     """Each line ends in a line feed."""
+
+    _height: int | None = None
+
+    @property
+    def height(self) -> int:
+        return self.text.count(b"\n") if self._height is None else self._height
+
+    def with_suffix(self, suffix: bytes) -> bytes:
+        """The text with this at the end of each line. It counts the lines too, which would take as long again."""
+        text = self.text.replace(b"\n", suffix + b"\n")
+        self._height = (len(text) - len(self.text)) // len(suffix)
+        return text
 
     def lines(self) -> list[str]:
         return self.text.decode().split("\n")[:-1]
@@ -55,8 +68,8 @@ def read_blocks(path: Path, layout: Layout) -> Iterator[Block]:
         for text in _whole_lines(chunks if is_utf8 else _recoded(chunks, encoding, layout.record_length)):
             _check_line_lengths(text, line)
             text = text.removeprefix(codecs.BOM_UTF8) if line == 1 else text
-            yield Block(line, text if text.isascii() else _mended(text))
-            line += text.count(b"\n")
+            yield (block := Block(line, text if text.isascii() else _mended(text)))
+            line += block.height
 
 
 def _mended(text: bytes) -> bytes:

@@ -51,10 +51,9 @@ class RowTyper:
                 typed[name] = values if values.unique().str.contains(text.PLAIN_TEXT).all() else text.cleaned(values)
             elif name not in dates and name not in self._amount_names:
                 ids[name] = values
-        for plain in pl.DataFrame(ids).select(map(text.are_plain_ids, ids)):
-            name = plain.name
-            settled = plain.item() and name != "card_number"
-            typed[name] = ids[name] if settled else self._cleaned_ids(name, ids[name], lines)
+        plain = text.plain_ids(pl.DataFrame(ids)) - {"card_number"}
+        for name, values in ids.items():
+            typed[name] = values if name in plain else self._cleaned_ids(name, values, lines)
         for name in self._amount_names:
             if name in given:
                 typed[name] = self._minor(name, cells, given[name], typed["currency"])
@@ -150,7 +149,7 @@ class RowTyper:
 
     def _words(self, name: str, values: pl.Series, lines: pl.Series) -> pl.Series:
         allowed = self._plan.columns[name].allowed
-        distinct = values.unique().drop_nulls()
+        distinct = text.distinct(values)
         if all(word in allowed if allowed else word.isalpha() and word.islower() for word in distinct):
             return values
         tidy = text.cleaned(distinct)
@@ -201,7 +200,7 @@ class RowTyper:
         number, implied = self._number(name, cells, currencies, self._faults), self._implied(name)
         units = {
             currency: 10 ** (SCALE if isinstance(implied, str) else SCALE + implied - EXPONENTS[currency])
-            for currency in currencies.unique()
+            for currency in text.distinct(currencies)
             if currency in EXPONENTS
         }
         self._as_written[name] = number

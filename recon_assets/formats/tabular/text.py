@@ -10,6 +10,8 @@ from recon_schemas.currencies import BY_NUMBER
 
 _SPACE = " \t\n\r\0\x0b\x0c\x1a\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
+_IN_PLAIN_IDS = bytes(range(ord("0"), ord("z") + 1)) + b"-/#*|~"
+
 PLAIN_TEXT = r"^[!#-&(-<>-~](?:[^\xa0\u0300-\u036f]*[!-~])?$"
 DAMAGED_ID = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]+$"
 """A long number as a spreadsheet writes it, with most of its digits gone."""
@@ -37,13 +39,23 @@ _MEANINGS = {
 }
 
 
-def are_plain_ids(name: str) -> pl.Expr:
-    """Whether a column needs no cleaning: no space or quote at either end, no trace of having been a float, and
-    nothing as short as a word for "blank". Looking at single bytes costs half of what a pattern would."""
-    value, raw = pl.col(name), pl.col(name).cast(pl.Binary).bin
-    ends = [raw.get(end, null_on_oob=True).is_between(ord("0"), ord("z")) for end in (0, -1)]
-    is_ascii = value.str.len_chars() == raw.size()
-    return (ends[0] & ends[1] & is_ascii & (raw.size() > 4) & ~value.str.contains("[.+]")).all()
+def plain_ids(columns: pl.DataFrame) -> set[str]:
+    """The columns that need no cleaning: no space or quote, no trace of having been a float, no word for "blank".
+
+    Looking at a column's bytes in one piece costs half of what a pattern on each value would.
+    """
+    wholes = columns.select(pl.when((pl.all().str.len_bytes() > 4).all()).then(pl.all().str.join("").cast(pl.Binary)))
+    return {whole.name for whole in wholes if _is_plain(whole.item())}
+
+
+def _is_plain(text: bytes | None) -> bool:
+    return text is not None and not text.translate(None, _IN_PLAIN_IDS) and not (b"-" in text and b"-----" in text)
+
+
+def distinct(values: pl.Series) -> pl.Series:
+    """Without nulls. Many columns hold one value throughout, which is far quicker to confirm than to find."""
+    is_constant = values.len() > 1000 and values[0] == values[-1] and values.eq_missing(values[0]).all()
+    return (values.head(1) if is_constant else values.unique()).drop_nulls()
 
 
 def cleaned(cells: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from recon_assets.engine.day import Gap
 from recon_assets.engine.reference_data import apply_file, resolve_tokens
 from recon_assets.pipeline.stage import Stage, Work
 from recon_assets.storage.catalog import REFERENCE_KINDS, FileUse
-from recon_assets.storage.parts import Part, count_rows, id_hashes, repeated_hashes, shared_hashes
+from recon_assets.storage.parts import Part, id_hashes, repeated_hashes, shared_hashes
 from recon_schemas.errors import TieoutError
 from recon_schemas.tables.inputs import FBO, INPUTS
 from recon_schemas.tables.results import FILE_GAPS
@@ -110,8 +110,7 @@ class _Selection:
         if kind in _RESENT_KINDS and parts:
             first = work.day.date - timedelta(work.day.settings.resend_days)
             if before := work.parts_between(kind, first, work.yesterday):
-                today, known = self.store.hashes(kind, parts), self.store.hashes(kind, before)
-                seen = shared_hashes(today, known, count_rows(before))
+                seen = shared_hashes(self.store.hashes(kind, parts), self.store.hashes(kind, before))
                 repeated, earlier = pl.concat([repeated, seen]), before if seen.len() else []
         if kind in _RESENT_KINDS:
             parts = self._with_cards(kind, parts)
