@@ -119,7 +119,7 @@ def prepare_instance(home: Home) -> Path:
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
-    with exclusive(home.database, "dagster-tables"):  # Dagster makes them on first use, and cannot twice at once.
-        """For this process, whose output is on its own terminal. Dagster would start four more to keep a copy of it."""
+    """For this process, whose output is on its own terminal. Dagster would start four more to keep a copy of it."""
     no_copy = {"compute_logs": _plugin("dagster._core.storage.noop_compute_log_manager", "NoOpComputeLogManager")}
-    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(prepare_instance(home)), overrides=no_copy))
+    with exclusive(home.database, "dagster-tables"):  # Dagster makes them on first use, and cannot twice at once.
+        return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(prepare_instance(home)), overrides=no_copy))

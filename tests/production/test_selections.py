@@ -1,6 +1,8 @@
 """Whatever is selected in Dagster, in whatever order, the results are those of a plain run."""
 
 import shutil
+import subprocess
+import sys
 
 import dagster as dg
 import pytest
@@ -48,6 +50,25 @@ def launch(job, instance, first, last=None, **tags):
 
 def shown(instance, asset):
     return {key.removeprefix("2026-11-") for key in instance.get_materialized_partitions(dg.AssetKey(asset))}
+
+
+def test_a_new_home_is_opened_by_several_processes_at_once(home):
+    script = """
+import sys
+from recon_assets.defs.instance import open_instance
+from recon_schemas.home import Home
+home = Home(sys.argv[1])
+home.database, print(flush=True), input()
+open_instance(home).dispose()
+"""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    processes = [subprocess.Popen([sys.executable, "-c", script, home.path], bufsize=0, **pipes) for _ in range(4)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        process.stdin.write(b"\n")
+
+    assert [(process.communicate()[1].decode(), process.returncode) for process in processes] == [("", 0)] * 4
 
 
 def test_runs_of_different_assets_and_days_out_of_order(home, plain):
