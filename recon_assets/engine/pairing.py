@@ -71,7 +71,7 @@ def _meet(items: pl.DataFrame, postings: int, count: int) -> tuple[pl.DataFrame,
     """The pairs that are alone under their fingerprint, and the rows under one that has both sides and more rows.
 
     Rows are numbered through both sides, postings first. With its row in the low bits of each fingerprint, one plain
-    sort brings partners together, in a third of the time that a join would take.
+    sort brings partners together, in a third of the time that a join would take. A pair may differ in those bits.
     """
     span, row, key = pl.lit(2 ** count.bit_length(), pl.UInt64), pl.col("row"), pl.col("key")
     packed = items.select(pl.col("fingerprint") // span * span + row).to_series().sort().to_frame()

@@ -8,6 +8,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recon_assets.engine.pairing import _meet
 from tests.stories import Story, november
 
 items = st.fixed_dictionaries(
@@ -52,3 +53,20 @@ def test_every_item_is_in_one_place_no_match_crosses_an_id_and_shards_change_not
                     assert all(len({ours[name], theirs[name]} - {""}) < 2 for name in ("arn", "network_txn_id"))
         for table in ("matches", "breaks", "open-items", "fbo"):
             assert sharded.export(table).equals(story.export(table))
+
+
+# Near enough to each other that they differ only in the bits that the sort gives to the row's number.
+fingerprints = st.lists(st.sampled_from([None, 0, 1, 2, 2**40, 2**40 + 1, 2**64 - 2, 2**64 - 1]), max_size=6)
+
+
+@given(fingerprints, fingerprints)
+def test_a_fingerprint_that_is_only_near_makes_no_rival(postings, records):
+    both = postings + records
+    items = pl.DataFrame({"fingerprint": both}, {"fingerprint": pl.UInt64}).with_row_index("row").drop_nulls()
+    shared = set(postings) & set(records) - {None}
+
+    lone, crowded = _meet(items, len(postings), len(both))
+
+    lone = [(posting, record) for posting, record in lone.rows() if postings[posting] == records[record]]
+    assert sorted(lone) == sorted((postings.index(f), records.index(f)) for f in shared if both.count(f) == 2)
+    assert crowded.to_list() == [row for row, f in enumerate(both) if f in shared and both.count(f) > 2]

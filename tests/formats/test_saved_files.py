@@ -210,8 +210,15 @@ def test_a_date_is_never_guessed(dates, codes):
     assert [code for code, _, _ in problems(postings(transaction_date=dates))] == codes
 
 
+@pytest.mark.parametrize("written", ["-----", "------", " A-12345", "A-12345\t", '="A-12345"', "A-12345\xa0", "null"])
+def test_one_untidy_id_among_plain_ones_is_tidied(written):
+    expected = "A-12345" if "A" in written else None
+    assert read(postings(auth_code=["B-12345", written]))["auth_code"].to_list() == ["B-12345", expected]
+
+
 def test_ids_that_a_spreadsheet_damaged_are_refused():
     assert problems(postings(arn=["7.49542E+22", "7,49542E+22"])) == [("AMBIGUOUS", 2, "arn"), ("AMBIGUOUS", 3, "arn")]
+    assert problems(postings(arn=["7,49542E22"])) == [("AMBIGUOUS", 2, "arn")]
     as_number = workbook(Rows=[[*HEADER.split(","), "arn"], ["t1", "b1", 1, "USD", "card", 7.49542e22]])
     assert problems(as_number) == [("AMBIGUOUS", 2, "arn")]
     assert problems(parquet(CELLS.with_columns(arn=7.49542e22)))[0] == ("AMBIGUOUS", 1, "arn")

@@ -4,7 +4,7 @@ import threading
 
 import polars as pl
 
-from recon_assets.storage import shared_shards
+from recon_assets.storage import shared_shards, spill
 from recon_assets.storage.parts import shared_hashes
 from tests.stories import Story
 
@@ -31,6 +31,32 @@ def test_one_and_sixteen_shards_give_the_same_results(tmp_path):
 
     assert (len(one.matches()), len(one.breaks())) == (16, 8)
     assert results(sixteen) == results(one)
+
+
+def test_a_day_of_mostly_one_amount_is_split_by_its_ids_instead(tmp_path, monkeypatch):
+    def fares(path, top):
+        story = tangled(path, top)
+        for number in range(300):
+            story.post(2, f"fare{number}", "-2.90", balance_id=f"b{number}", arn=f"9{number}")
+            story.clear(2, f"ride{number}", "-2.90", arn=f"9{number}")
+        return story.run(2)
+
+    sizes, take = [], spill._Spilled.take
+
+    def take_and_count(shard):
+        piles = take(shard)
+        sizes.append(sum(pile.height for pile in piles))
+        return piles
+
+    monkeypatch.setattr(spill, "_ALWAYS_FITS_BYTES", 0)
+    monkeypatch.setattr(spill._Spilled, "take", take_and_count)
+
+    assert results(fares(tmp_path / "many", "shards = 8")) == results(fares(tmp_path / "one", ""))
+    assert 0 < max(sizes) < 300
+
+
+def test_more_shards_than_files_can_be_open_give_the_same_results(tmp_path):
+    assert results(tangled(tmp_path / "many", "shards = 300").run(2)) == results(tangled(tmp_path / "one", "").run(2))
 
 
 def test_a_worker_takes_shards_off_the_run(tmp_path, monkeypatch):
