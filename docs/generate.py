@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined, to_jsonable_python
 
 from recon_schemas.break_codes import BREAK_CODES
+from recon_schemas.events import EVENTS, Proof
 from recon_schemas.problems import ERROR_CODES
 from recon_schemas.settings import Settings
 from recon_schemas.settings.layouts import Layout
@@ -55,6 +56,28 @@ def _settings(section: type[BaseModel], path: str, given: object = None) -> Iter
         yield from _settings(*arguments)
 
 
+def _kind(schema: dict[str, Any]) -> str:
+    if "anyOf" in schema:
+        return " or ".join(map(_kind, schema["anyOf"]))
+    if "enum" in schema:
+        return ", ".join(f"`{value}`" for value in schema["enum"])
+    if "$ref" in schema:
+        return schema["$ref"].rpartition("/")[2]
+    if inner := schema.get("items") or schema.get("additionalProperties"):
+        return f"{schema['type']} of {_kind(inner)}"
+    return "amount" if "pattern" in schema else schema.get("format", schema["type"])
+
+
+def _events() -> Iterator[str]:
+    data: dict[str, Any] = {name: event.model_fields["data"].annotation for name, event in EVENTS.items()}
+    types = ((f"`{name}`", str(event.__doc__), data[name].__name__) for name, event in EVENTS.items())
+    yield _table(("Type", "Sent when", "`data`"), types)
+    for model in sorted({*data.values(), Proof}, key=lambda model: model.__name__):
+        fields = model.model_json_schema()["properties"].items()
+        yield f"## {model.__name__}\n\n{model.__doc__}"
+        yield _table(("Field", "Type", "Meaning"), ((f"`{n}`", _kind(f), f["description"]) for n, f in fields))
+
+
 def pages() -> dict[str, str]:
     codes = ((f"`{code}`", c.control or "", c.subject, c.meaning, c.remedy) for code, c in BREAK_CODES.items())
     tables = (
@@ -86,6 +109,14 @@ def pages() -> dict[str, str]:
             _table(("Code", "Control", "Subject", "Meaning", "Remedy"), codes),
             "## Problems in a file",
             _table(("Code", "Meaning"), ((f"`{code}`", meaning) for code, meaning in ERROR_CODES.items())),
+        ],
+        "events.md": [
+            "# Event catalogue",
+            'Every body is `{"type", "timestamp", "data"}`. Amounts are decimal text in major units, signed from the '
+            "customers' side. Fields and types may be added, so ignore those you do not know. [The partners' "
+            "guide](partners.md) says how to receive events, and `tieout webhooks events` prints a JSON Schema for "
+            "each type.",
+            *_events(),
         ],
         "tables.md": [
             "# Lake tables",

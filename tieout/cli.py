@@ -1,7 +1,6 @@
 """The `tieout` command: finds the subcommand, and turns errors into messages and exit statuses."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -16,10 +15,10 @@ COMMANDS = (
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"tieout.commands.{name}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in COMMANDS:
             return None
         return _with_home(getattr(import_module(f"tieout.commands.{cmd_name}"), cmd_name))
 

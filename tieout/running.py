@@ -7,14 +7,14 @@ from datetime import date
 from functools import cache, partial
 from importlib import import_module
 
-from recon_assets.pipeline.progress import Progress, throttled
 from recon_assets.pipeline.runner import lock_program
+from recon_assets.progress import Progress, throttled
 from recon_assets.storage.arrivals import read_arrivals
 from recon_assets.storage.catalog import MAX_SILENCE
 from recon_schemas.errors import UsageError
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
-from tieout.commands.shared import FILE_TROUBLE, say
+from tieout.commands.shared import FILE_TROUBLE, chosen_programs, say
 from tieout.failures import describe_failure
 from tieout.summary import file_trouble, summarise, unread_places
 from webhook_assets.announce import is_announced
@@ -30,8 +30,7 @@ def run_programs(
         raise UsageError(f"--from {first} is after --to {last}.")
     for program in programs or ():
         home.settings.program(program)
-    if not home.settings.programs:
-        raise UsageError("tieout.toml has no program. Add a [programs.NAME] table with its start_date.")
+    chosen = programs or chosen_programs(home, None)
     progress, statuses = throttled(say), {0}
     with ExitStack() as stack:
 
@@ -43,7 +42,7 @@ def run_programs(
 
             return partial(execute, home, stack.enter_context(open_instance(home)), progress=progress)
 
-        for program in programs or home.settings.programs:
+        for program in chosen:
             try:
                 statuses.add(_run_program(home, program, first, last, progress, dagster))
             except Exception as error:

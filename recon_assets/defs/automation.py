@@ -21,8 +21,8 @@ from recon_assets.defs.liveness import JOB, RUN_LOCK
 from recon_assets.defs.partitions import partition_key
 from recon_assets.defs.run_tags import PROGRAM_TAG, THROUGH_TAG, reach_of, size_tags
 from recon_assets.engine import ENGINE_VERSION
-from recon_assets.pipeline.progress import throttled
 from recon_assets.pipeline.runner import lock_program, read_catalog
+from recon_assets.progress import throttled
 from recon_assets.storage import decisions
 from recon_assets.storage.arrivals import read_arrivals
 from recon_assets.storage.digests import digest
@@ -66,11 +66,11 @@ class Automation:
     def intake_job(self) -> dg.JobDefinition:
         @dg.op(required_resource_keys={RUN_LOCK})
         def take_in(context: dg.OpExecutionContext) -> None:
-            home, program = Home(self.path), context.run.tags.get(PROGRAM_TAG)
-            for name in [program] if program else home.settings.programs:
-                with lock_program(home, name, context.run.run_id, throttled(context.log.info)) as runner:
-                    runner.take_in(home.settings.settle_seconds)
-                context.log.info(f"{name}: the newest file is of {read_catalog(home, name).newest}.")
+            with Home(self.path) as home:
+                for name in home.settings.chosen(context.run.tags.get(PROGRAM_TAG)):
+                    with lock_program(home, name, context.run.run_id, throttled(context.log.info)) as runner:
+                        runner.take_in(home.settings.settle_seconds)
+                    context.log.info(f"{name}: the newest file is of {read_catalog(home, name).newest}.")
 
         @dg.job(name=INTAKE_JOB, description="Reads new files, to learn whether they complete a day.")
         def job() -> None:
@@ -89,13 +89,10 @@ class Automation:
             default_status=dg.DefaultSensorStatus.RUNNING,
         )
         def landing(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-            home = Home(self.path)
-            if not home.settings.deployment.automatic:
-                return dg.SensorResult(skip_reason="`deployment.automatic` is false in tieout.toml.")
-            try:
+            with Home(self.path) as home:
+                if not home.settings.deployment.automatic:
+                    return dg.SensorResult(skip_reason="`deployment.automatic` is false in tieout.toml.")
                 return self._tick(context, home)
-            finally:
-                home.database.dispose()
 
         return landing
 
@@ -117,16 +114,16 @@ class Automation:
 
     def _at_cutoff(self, programs: list[str], context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest]:
         """A program whose files are still uploading, or that cannot be checked, is left to the sensor."""
-        home, day = Home(self.path), context.scheduled_execution_time.date() - timedelta(1)
-        for program in self._programs(home) if home.settings.deployment.automatic else ():
-            outlook, settings = Outlook(home, program, day), home.settings.program(program)
-            is_live = settings.start_date <= day <= (settings.end_date or day)
-            try:
-                if program in programs and is_live and not outlook.is_uploading:
-                    yield self._reconcile(outlook, day).with_replaced_attrs(run_key=f"{day}|{program}")
-            except Exception:
-                context.log.exception(f"{program} could not be checked.")
-        home.database.dispose()
+        day = context.scheduled_execution_time.date() - timedelta(1)
+        with Home(self.path) as home:
+            for program in self._programs(home) if home.settings.deployment.automatic else ():
+                outlook, settings = Outlook(home, program, day), home.settings.program(program)
+                is_live = settings.start_date <= day <= (settings.end_date or day)
+                try:
+                    if program in programs and is_live and not outlook.is_uploading:
+                        yield self._reconcile(outlook, day).with_replaced_attrs(run_key=f"{day}|{program}")
+                except Exception:
+                    context.log.exception(f"{program} could not be checked.")
 
     def _tick(self, context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
         started, stored = time.time(), json.loads(context.cursor or "{}")

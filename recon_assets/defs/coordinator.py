@@ -12,8 +12,9 @@ from recon_schemas.home import Home
 
 class SizingCoordinator(QueuedRunCoordinator):
     def submit_run(self, context: SubmitRunContext) -> dg.DagsterRun:
-        run, home = context.dagster_run, Home()
-        tags = {} if SIZE_TAG in run.tags else size_tags(home.settings, _input_bytes(home, run))
+        run = context.dagster_run
+        with Home() as home:
+            tags = {} if SIZE_TAG in run.tags else size_tags(home.settings, _input_bytes(home, run))
         tags = {name: value for name, value in tags.items() if name not in run.tags}
         if home.settings.deployment.launcher != "local":
             tags[SETTINGS_TAG] = settings_digest(home.settings)
@@ -31,5 +32,3 @@ def _input_bytes(home: Home, run: dg.DagsterRun) -> int:
     except Exception:  # The run meets the same trouble, and reports it where people look.
         logging.getLogger("dagster").exception("Run %s could not be sized, and counts as small.", run.run_id)
         return 0
-    finally:
-        home.database.dispose()

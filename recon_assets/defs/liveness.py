@@ -23,16 +23,16 @@ _GRACE_SECONDS = 10
 def run_lock(path: Path) -> dg.ResourceDefinition:
     @dg.resource(description="A lock that the run holds for as long as its process lives.")
     def hold(context: dg.InitResourceContext) -> Iterator[None]:
-        home, run = Home(path), context.run
-        if run and SETTINGS_TAG in run.tags and run.tags[SETTINGS_TAG] != settings_digest(home.settings):
-            raise UsageError("This worker's tieout.toml is not the one that `tieout up` has. Deploy one to both.")
+        run = context.run
         name = f"run-{run and run.run_id}"
-        try:
-            with exclusive(home.database, name):
-                yield
-        finally:
-            forget(home.database, name)
-            home.database.dispose()
+        with Home(path) as home:
+            if run and SETTINGS_TAG in run.tags and run.tags[SETTINGS_TAG] != settings_digest(home.settings):
+                raise UsageError("This worker's tieout.toml is not the one that `tieout up` has. Deploy one to both.")
+            try:
+                with exclusive(home.database, name):
+                    yield
+            finally:
+                forget(home.database, name)
 
     return hold
 
@@ -44,16 +44,14 @@ def dead_run_sensor(path: Path) -> dg.SensorDefinition:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def dead_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        home, since, now = Home(path), json.loads(context.cursor or "{}"), time.time()
+        since, now = json.loads(context.cursor or "{}"), time.time()
         started = context.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED]))
-        try:
+        with Home(path) as home:
             silent = [run for run in started if _is_ours(run) and not is_held(home.database, f"run-{run.run_id}")]
             dead = [run for run in silent if now - since.get(run.run_id, now) >= _GRACE_SECONDS]
             for run in dead:
                 context.instance.report_run_failed(run, "The run's process died. Nothing is lost.")
                 forget(home.database, f"run-{run.run_id}")
-        finally:
-            home.database.dispose()
         context.update_cursor(json.dumps({run.run_id: since.get(run.run_id, now) for run in silent}))
         return dg.SkipReason(f"Dead runs: {len(dead)}.")
 

@@ -101,10 +101,9 @@ def work(home: Home, sizes: tuple[str, ...], log_level: str) -> None:
 def _enter(home: Home) -> None:
     """Points the processes that follow at the home, and makes the tables that they would race to make."""
     check_deployment(home)
-    with open_instance(home) as instance:
+    with home, open_instance(home) as instance:
         if home.settings.deployment.launcher == "local":
             fail_unstarted(instance)
-    home.database.dispose()
     os.environ |= {"TIEOUT_HOME": str(home.path), "DAGSTER_HOME": str(prepare_instance(home))}
 
 

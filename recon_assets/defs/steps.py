@@ -14,10 +14,10 @@ from recon_assets.defs.metadata import code_version, data_version, partition_met
 from recon_assets.defs.partitions import days_by_program, partition_key
 from recon_assets.defs.run_tags import TAKEN_IN_TAG, THROUGH_TAG
 from recon_assets.pipeline.plan import Plan
-from recon_assets.pipeline.progress import Progress, throttled
 from recon_assets.pipeline.runner import Runner, lock_program
 from recon_assets.pipeline.stage import Stage
 from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF, STAGES
+from recon_assets.progress import Progress, throttled
 from recon_assets.storage.results import Result
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
@@ -84,22 +84,19 @@ def update_program(
     launch: Launch, context: dg.OpExecutionContext, stage: Stage, program: str, days: list[date], take_in: bool
 ) -> Iterator[Update]:
     """Inside it, the step reports its own partitions. Whatever else changed on the way is reported for it."""
-    home, tags = Home(launch.home), context.run.tags
-    progress = launch.progress or throttled(context.log.info)
-    try:
-        with lock_program(
-            home, program, context.run.run_id, lambda message: progress(f"{program}: {message}")
-        ) as runner:
-            if take_in and TAKEN_IN_TAG not in tags:
-                runner.take_in(home.settings.settle_seconds)
-            plan = runner.plan(max(days[-1], date.fromisoformat(tags.get(THROUGH_TAG, str(days[-1])))))
-            update = Update(runner, plan, runner.update(plan, stage) if plan else {})
-            own = {key.path[0] for key in context.selected_asset_keys}
-            _report_caught_up(context, update, own, set(days))
-            yield update
-            runner.store.mark_reported(update.results.values())
-    finally:
-        home.database.dispose()
+    run, progress = context.run, launch.progress or throttled(context.log.info)
+    with (
+        Home(launch.home) as home,
+        lock_program(home, program, run.run_id, lambda message: progress(f"{program}: {message}")) as runner,
+    ):
+        if take_in and TAKEN_IN_TAG not in run.tags:
+            runner.take_in(home.settings.settle_seconds)
+        plan = runner.plan(max(days[-1], date.fromisoformat(run.tags.get(THROUGH_TAG, str(days[-1])))))
+        update = Update(runner, plan, runner.update(plan, stage) if plan else {})
+        own = {key.path[0] for key in context.selected_asset_keys}
+        _report_caught_up(context, update, own, set(days))
+        yield update
+        runner.store.mark_reported(update.results.values())
 
 
 @contextmanager

@@ -48,7 +48,7 @@ class Request:
     """Its file and line, for messages."""
 
 
-def choose_program(home: Home, program: str | None, names: Sequence[str]) -> str:
+def choose_program(home: Home, program: str | None, names: Sequence[str] = ()) -> str:
     """The one that is named, else the home's only one, else the one that the breaks' ids start with."""
     programs = set(home.settings.programs)
     prefixes = {name.partition(":")[0] for name in names if ":" in name} & programs

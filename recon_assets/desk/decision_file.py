@@ -10,12 +10,12 @@ from recon_assets.desk.decide import ACTIONS, Request, choose_program
 from recon_assets.formats.cards import mask
 from recon_assets.formats.faults import Faults, quote
 from recon_assets.formats.tabular import read_table
-from recon_assets.formats.tabular.plan import Plan, key
+from recon_assets.formats.tabular.plan import Plan
 from recon_assets.formats.tabular.text import fold
 from recon_schemas.errors import UsageError
 from recon_schemas.home import Home
 from recon_schemas.problems import Problem, Rejected
-from recon_schemas.settings.layouts import Layout, Source
+from recon_schemas.settings.layouts import Layout
 from recon_schemas.tables.contract import Column
 
 MAX_ROWS = 50_000
@@ -29,14 +29,7 @@ _REMEDIES = {
     "AMBIGUOUS": "Write dates as YYYY-MM-DD, and keep ids as text.",
     "BAD_DATE": "Write it as YYYY-MM-DD.",
 }
-
-
-class _DecisionColumns(Plan):
-    def __init__(self, faults: Faults) -> None:
-        self.kind, self.layout, self.day, self.faults = "decisions", Layout(name="standard"), None, faults
-        self.columns = {name: Column(name, "", pl.Date if name in _DATES else pl.String) for name in (*_TEXT, *_DATES)}
-        self.sources = {name: Source.model_validate({"from": name, "optional": True}) for name in self.columns}
-        self.needed, self.places, self.separator = ["action"], {key(name): name for name in self.columns}, ","
+_COLUMNS = {name: Column(name, "", pl.Date if name in _DATES else pl.String) for name in (*_TEXT, *_DATES)}
 
 
 def read_decisions(home: Home, path: Path, program: str | None) -> tuple[str, list[Request]]:
@@ -55,7 +48,9 @@ def _read_rows(path: Path) -> list[tuple[str | None, Request]]:
         raise UsageError(f"A file of decisions has at most {MAX_BYTES // 2**20} MiB. Split it.")
     faults = Faults()
     try:
-        batches = [rows for rows in read_table(path, _DecisionColumns(faults)) if rows.height]
+        plan = Plan("decisions", Layout(name="standard"), None, faults, _COLUMNS)
+        plan.needed.append("action")  # The column, though not a value on every row.
+        batches = [rows for rows in read_table(path, plan) if rows.height]
         faults.raise_any()
         rows = pl.concat(batches, how="diagonal") if batches else pl.DataFrame()
         if rows.height:

@@ -68,8 +68,6 @@ class BreakFilter:
 def list_breaks(home: Home, programs: Sequence[str], day: date | None, wanted: BreakFilter) -> pl.DataFrame:
     """Oldest first, each with its newest note. Of several programs, one that has no such day is left out."""
     snapshots = [Snapshot.open(home.lake, program) for program in programs]
-    if not snapshots:
-        raise UsageError("tieout.toml has no program yet.")
     found = []
     for snapshot in [each for each in snapshots if (day or each.newest) in each.days] or snapshots:
         as_of, log = snapshot.reconciled_day(day), read_log(home.database, snapshot.program)

@@ -40,7 +40,10 @@ class Opening:
 
     @property
     def funds(self) -> dict[str, int]:
-        return {currency: 2 * lines[_BANK] - sum(lines.values()) for currency, lines in self.figures.items()}
+        return {
+            currency: lines[_BANK] - sum(amount for name, amount in lines.items() if name != _BANK)
+            for currency, lines in self.figures.items()
+        }
 
 
 def find_opening(home: Home, program: str) -> Opening:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from recon_schemas.errors import UsageError
 from recon_schemas.home import Home
+from recon_schemas.settings import PROGRAM_NAME
 
 KINDS = ("transactions", "balances", "network", "fbo")
 
@@ -37,7 +38,7 @@ def start_home(home: Home, program: str | None, start: date | None) -> list[str]
     """Returns what to tell the person."""
     if start and not program:
         raise UsageError("--start-date needs --program.")
-    if program and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", program):
+    if program and not re.fullmatch(PROGRAM_NAME, program):
         raise UsageError("A program's name has up to 63 letters, digits, - and _, and starts with a letter or digit.")
     file = home.path / "tieout.toml"
     table = _PROGRAM.format(name=program or "acme", start=start or date.today())

@@ -1,21 +1,19 @@
 """A dry run: what other settings would do to a program's matches, breaks and figures."""
 
 import json
-import tomllib
 from collections.abc import Iterator
 from datetime import date
-from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
-from pydantic import ValidationError
 
 from recon_assets.exports import export_table
-from recon_assets.pipeline.progress import Progress
 from recon_assets.pipeline.runner import lock_program
+from recon_assets.progress import Progress
 from recon_schemas.errors import UsageError
 from recon_schemas.home import Home
 from recon_schemas.money import major
+from recon_schemas.settings import reading_toml
 from recon_schemas.settings.program import Program
 from recon_schemas.snapshot import Snapshot
 from recon_schemas.tables.results import FIGURES
@@ -45,18 +43,12 @@ def rules_as_toml(program: str, settings: Program) -> str:
 
 def read_trial(path: Path, program: str, settings: Program) -> Program:
     """The program's settings, with those in the file in their place: under `[programs.NAME]`, or at its top."""
-    try:
-        given: object = tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal)
-        if isinstance(given, dict) and "programs" in given:
-            given = given["programs"].get(program) if isinstance(given["programs"], dict) else None
-        if not isinstance(given, dict):
+    with reading_toml(path) as given:
+        programs = given.get("programs", {program: given})
+        own = programs.get(program) if isinstance(programs, dict) else None
+        if not isinstance(own, dict):
             raise UsageError(f"{path} has no [programs.{program}].")
-        trial = Program.model_validate(dict(settings) | given)
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
-    except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise UsageError("\n  ".join([f"{path} is wrong:", *faults])) from None
+        trial = Program.model_validate(dict(settings) | own)
     if fixed := [name for name in _FIXED if getattr(trial, name) != getattr(settings, name)]:
         raise UsageError(f"A dry run cannot change {', '.join(fixed)}: it works on the files as they were read.")
     return trial

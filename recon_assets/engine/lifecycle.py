@@ -5,7 +5,7 @@ import polars as pl
 from recon_assets.engine.day import Day
 from recon_assets.engine.findings import FINDINGS
 from recon_assets.engine.items import stack
-from recon_assets.engine.proof import LASTING_GAPS, net_of, summarise
+from recon_assets.engine.proof import LASTING_GAPS, first_few, net_of
 from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.tables.results import BREAKS, CONTROL_RESULTS, CONTROLS
 
@@ -110,5 +110,5 @@ def grade_controls(
             status = (
                 "failed" if counts[control] or (control == "fbo_proof" and "breaks" in proof["status"]) else "passed"
             )
-        rows.append((control, status, counts[control], summarise(waiting[control])))
+        rows.append((control, status, counts[control], first_few(waiting[control])))
     return pl.DataFrame(rows, CONTROL_RESULTS.schema, orient="row")

@@ -124,12 +124,12 @@ def prove(day: Day, items: pl.LazyFrame, books: Books) -> pl.DataFrame:
         rows.append((
             day.date, currency, bank if has_bank else None, customers if has_customers else None, funds, in_transit,
             in_breaks, unexplained, status, positive.get(currency, 0) if has_customers else None,
-            written_off.get(currency, 0), summarise(waiting),
+            written_off.get(currency, 0), first_few(waiting),
         ))  # fmt: skip
     return pl.DataFrame(rows, FBO_PROOF.schema, orient="row")
 
 
-def summarise(subjects: list[str]) -> str | None:
+def first_few(subjects: list[str]) -> str | None:
     return ", ".join(subjects[:3]) + (f" and {len(subjects) - 3} more" if len(subjects) > 3 else "") or None
 
 

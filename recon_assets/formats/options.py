@@ -1,7 +1,10 @@
 """What a reader needs to know besides the bytes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
 
 from recon_schemas.settings.layouts import Layout
 from recon_schemas.settings.networks import NetworkFormats
@@ -18,3 +21,7 @@ class ReadOptions:
     networks: NetworkFormats = field(default_factory=NetworkFormats)
     needs_date: bool = True
     """If false, rows that neither the name nor the content dates get `names.UNDATED`."""
+
+
+Reader = Callable[[Path, str, ReadOptions], Iterator[pl.DataFrame]]
+"""Of one format: takes the file and its kind."""

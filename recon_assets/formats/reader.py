@@ -1,6 +1,6 @@
 """The way in for every file: finds its reader, then takes the steps that all formats share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from importlib import import_module
@@ -13,7 +13,7 @@ from recon_assets.formats.cards import CardGuard, mask
 from recon_assets.formats.faults import Faults
 from recon_assets.formats.fbo import check_roll, number_statements
 from recon_assets.formats.names import UNDATED, date_in
-from recon_assets.formats.options import ReadOptions
+from recon_assets.formats.options import Reader, ReadOptions
 from recon_assets.formats.packing import head_of, unpacked
 from recon_assets.formats.tabular import read_table
 from recon_assets.formats.tabular.plan import Plan, choose_layout
@@ -25,7 +25,6 @@ from recon_schemas.tables.inputs import INPUTS
 READER_VERSION = 1
 """Rises when the same bytes and settings would give other rows."""
 
-Reader = Callable[[Path, str, ReadOptions], Iterator[pl.DataFrame]]
 
 # The packages that know formats by their content. They are imported only for their own kinds.
 _FAMILIES = {"fbo": "statements", "network": "networks", "network_totals": "networks"}

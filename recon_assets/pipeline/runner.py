@@ -8,10 +8,10 @@ from typing import Any
 from recon_assets.engine import ENGINE_VERSION
 from recon_assets.engine.day import Day
 from recon_assets.pipeline.plan import Plan, upstream
-from recon_assets.pipeline.progress import Progress
 from recon_assets.pipeline.stage import Stage, Work
 from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF, STAGES
 from recon_assets.pipeline.stages.rows import gaps_in
+from recon_assets.progress import Progress
 from recon_assets.storage import decisions
 from recon_assets.storage.arrivals import read_arrivals
 from recon_assets.storage.catalog import Catalog
@@ -25,9 +25,9 @@ from recon_schemas.home import Home
 from recon_schemas.settings.program import Program
 
 
-def read_catalog(home: Home, program: str) -> Catalog:
+def read_catalog(home: Home, program: str, settings: Program | None = None) -> Catalog:
     decided = decisions.in_force(decisions.read_log(home.database, program))
-    return Catalog(program, home.settings.program(program), read_arrivals(home.database, program), decided)
+    return Catalog(program, settings or home.settings.program(program), read_arrivals(home.database, program), decided)
 
 
 @contextmanager
@@ -61,8 +61,7 @@ class Runner:
         None if there are no such days. Other `settings` make a trial plan, to compute but never to publish.
         """
         settings = settings or self.home.settings.program(self.program)
-        decided = decisions.in_force(decisions.read_log(self.home.database, self.program))
-        catalog = Catalog(self.program, settings, read_arrivals(self.home.database, self.program), decided)
+        catalog = read_catalog(self.home, self.program, settings)
         # Days to come were reconciled only for a file dated ahead, and go when it is withdrawn.
         reconciled = self.head.newest and min(self.head.newest, max(date.today(), catalog.newest or date.min))
         last = max(filter(None, (through or catalog.newest, reconciled)), default=None)
@@ -70,7 +69,7 @@ class Runner:
             last = min(last, max(settings.end_date, catalog.newest or settings.end_date))
         if last is None or last < settings.start_date:
             return None
-        return Plan(self.program, settings, catalog, decisions.for_the_engine(decided), last)
+        return Plan(self.program, settings, catalog, decisions.for_the_engine(catalog.decided), last)
 
     def find(self, plan: Plan, stage: Stage = LAST_STAGE) -> dict[tuple[str, date], Result]:
         """The stored results, by stage and day, that the plan needs up to this stage."""

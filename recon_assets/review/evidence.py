@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from recon_assets.exports import export_table
+from recon_assets.progress import Progress
 from recon_assets.review.history import History, Record
 from recon_assets.review.pack_format import DECISIONS, PACK_FORMAT, SUMS, Manifest, PackedDay
 from recon_assets.review.report.pages import day_page
@@ -20,7 +21,6 @@ from recon_assets.review.verify.home import with_opening_day
 from recon_assets.review.verify.pack import hash_files, list_hashes, seal_of, verify_pack
 from recon_assets.review.verify.stored import check_decisions, check_parts
 from recon_assets.review.verify.verdict import Verdict
-from recon_assets.review.wording import Progress
 from recon_assets.review.writers import write_csv
 from recon_assets.storage.parts import Part
 from recon_schemas.database.base import now

@@ -12,20 +12,10 @@ from recon_assets.storage.arrivals import Arrival, read_arrivals
 from recon_assets.storage.parts import Part
 from recon_assets.storage.results import read_day_versions
 from recon_assets.storage.tables import decisions, partitions, results
-from recon_schemas.errors import UsageError
 from recon_schemas.home import Home
 from recon_schemas.snapshot import Snapshot
 
 Record = dict[str, Any]
-
-
-def chosen_programs(home: Home, program: str | None) -> list[str]:
-    """The one that was named, else all."""
-    if program:
-        home.settings.program(program)
-    elif not home.settings.programs:
-        raise UsageError("tieout.toml has no program.")
-    return [program] if program else list(home.settings.programs)
 
 
 @dataclass(frozen=True)

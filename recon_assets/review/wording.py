@@ -5,8 +5,6 @@ from typing import Any
 
 from recon_schemas.currencies import to_major
 
-Progress = Callable[[str], None]
-
 
 def figure(minor: int | None, currency: str | None) -> str:
     return "unknown" if minor is None or currency is None else to_major(minor, currency, grouped=True)

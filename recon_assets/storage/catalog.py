@@ -47,6 +47,7 @@ class FileUse:
 class Catalog:
     def __init__(self, program: str, settings: Program, arrivals: Iterable[Arrival], decided: Sequence[Entry]) -> None:
         self._program, self._settings = program, settings
+        self.decided = decided
         self.opening_day = settings.start_date - timedelta(1)
         self._withdrawn = {(e.body["file"], e.body["sha256"]): e.reason for e in decided if e.action == "withdraw"}
         self._empty = {(e.body["kind"], e.body["day"]): e.reason for e in decided if e.action == "declare_empty"}

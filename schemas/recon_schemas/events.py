@@ -1,7 +1,7 @@
 """The body of every webhook event. Fields may be added; none is renamed or removed."""
 
 from datetime import date, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -143,3 +143,11 @@ EVENTS: dict[str, type[Event]] = {
     event.model_fields["type"].default: event
     for event in (BreakOpened, BreakUpdated, BreakResolved, DayReconciled, EndpointTest)
 }
+
+
+def json_schemas() -> dict[str, dict[str, Any]]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        name: dialect | event.model_json_schema() | {"required": list(event.model_fields)}
+        for name, event in EVENTS.items()
+    }

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from recon_schemas.errors import UsageError
 from recon_schemas.folders import Folder, open_folder
@@ -21,10 +21,17 @@ MIN_KEY_LENGTH = 32
 
 
 class Home:
-    """Reads its settings once. Long-lived processes make a new one to see changes."""
+    """Reads its settings once. Long-lived processes make a new one to see changes, each in a `with` block."""
 
     def __init__(self, path: Path | str | None = None) -> None:
         self.path = Path(path or os.environ.get("TIEOUT_HOME") or ".").resolve()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "database" in vars(self):
+            self.database.dispose()
 
     @cached_property
     def settings(self) -> Settings:

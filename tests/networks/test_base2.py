@@ -2,7 +2,8 @@ from datetime import date
 
 import pytest
 
-from recon_assets.formats.networks import base2_records, recognise
+from recon_assets.formats import limits
+from recon_assets.formats.networks import recognise
 from tests.networks.files import ARN, CARD, base2, draft, framed, record, visa_fee
 
 DAY = base2(draft(fee=250_000), draft("06", 500, 100_000, "D"), visa_fee(), draft(arn="0" * 23), draft(fee=250_000))
@@ -61,7 +62,7 @@ def test_framing_and_encoding_change_nothing(files, data):
 @pytest.mark.parametrize("size", [344, 700])
 def test_batch_size_changes_nothing(files, monkeypatch, framing, size):
     whole = files.read(FRAMINGS[framing])
-    monkeypatch.setattr(base2_records, "BATCH_BYTES", size)
+    monkeypatch.setattr(limits, "BATCH_BYTES", size)
     assert files.read(FRAMINGS[framing]).equals(whole)
 
 

@@ -4,7 +4,8 @@ from io import BytesIO
 import pytest
 from cardutil.mciipm import VbsReader
 
-from recon_assets.formats.networks import fields, ipm_messages
+from recon_assets.formats import limits
+from recon_assets.formats.networks import fields
 from tests.networks.files import ARN, CARD, ipm, ipm_fee, logical, message
 
 PURCHASE = message(DE12=datetime(2026, 11, 21, 9, 30), DE55=b"\x9f\x26\x02\x00\xff", PDS0146=ipm_fee("29", 25))
@@ -48,7 +49,7 @@ def test_a_mainframes_length_prefix_is_read(files, own):
 @pytest.mark.parametrize("blocked", [False, True])
 def test_batch_size_changes_nothing(files, monkeypatch, blocked):
     whole = files.read(ipm(DAY, blocked=blocked))
-    monkeypatch.setattr(ipm_messages, "BATCH_BYTES", 1)
+    monkeypatch.setattr(limits, "BATCH_BYTES", 1)
     assert files.read(ipm(DAY, blocked=blocked)).equals(whole)
 
 

@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recon_schemas.database.base import metadata
+from recon_schemas.events import json_schemas
 from recon_schemas.snapshot import Snapshot
 from tests.webhooks.homes import a_break, make_home, nov, reconcile
-from webhook_assets import catalogue, outbox
+from webhook_assets import outbox
 from webhook_assets.announce import announce, is_announced
 from webhook_assets.delivery.history import break_history, event_history, period_history
 
@@ -158,7 +159,7 @@ def test_bodies_fit_the_published_schemas_and_keep_text_as_it_is(home):
     opened, summary = announced(home)
 
     for event in (opened, summary):
-        jsonschema.validate(event, catalogue.json_schemas()[event["type"]])
+        jsonschema.validate(event, json_schemas()[event["type"]])
     assert opened["data"]["subject"] == odd
     assert break_history(home, opened["data"]["break_id"]) == [opened]
     assert (summary["data"]["fbo"][0]["fbo_balance"], summary["data"]["fbo"][0]["in_transit"]) == ("1.230", "-0.005")
@@ -239,9 +240,3 @@ def test_the_migration_makes_the_tables_that_the_code_declares(any_database, hom
     with home.database.connect() as connection:
         context = MigrationContext.configure(connection, opts={"include_object": is_ours})
         assert compare_metadata(context, metadata) == []
-
-
-def test_the_catalogue_is_current():
-    page = Path(__file__).parents[2] / "docs" / "events.md"
-
-    assert page.read_text() == catalogue.markdown(), "run: python -m webhook_assets.catalogue > docs/events.md"

@@ -19,7 +19,7 @@ from tieout.commands.shared import DAY, open_home, say
 )
 def audit(program: str, first: date | None, last: date | None, output: Path | None) -> None:
     """Write an evidence pack for a period, and print its folder and seal as JSON."""
-    from recon_assets.pipeline.progress import throttled
+    from recon_assets.progress import throttled
     from recon_assets.review.evidence import write_pack
     from recon_assets.review.history import History
     from webhook_assets.delivery.history import period_history

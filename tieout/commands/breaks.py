@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from tieout.commands.shared import DAY, open_home, say
+from tieout.commands.shared import DAY, chosen_programs, open_home, say
 
 _STATUSES = ("open", "accepted", "written_off", "resolved", "all")
 
@@ -49,14 +49,12 @@ def breaks(
 
     BREAK is a break's id or its subject. One that is named is shown whatever its status.
     """
-    from recon_assets.desk.decide import choose_program
     from recon_assets.desk.listings import BreakFilter, breaks_as_text, list_breaks
     from recon_assets.review.writers import WRITERS
 
     home = open_home()
-    programs = [choose_program(home, program, ())] if program else list(home.settings.programs)
     statuses = () if "all" in statuses else statuses or (() if ids else ("open", "accepted"))
-    rows = list_breaks(home, programs, day, BreakFilter(ids, statuses, **more))
+    rows = list_breaks(home, chosen_programs(home, program), day, BreakFilter(ids, statuses, **more))
     form = form or ("text" if sys.stdout.isatty() else "csv")
     if form != "text":
         return WRITERS[form](rows, sys.stdout.buffer)

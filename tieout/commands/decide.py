@@ -120,12 +120,11 @@ def revoke(**given: Any) -> None:
 @click.option("--status", type=click.Choice(["pending", "in_force", "needs_review", "revoked"], case_sensitive=False))
 def list_(program: str | None, status: str | None) -> None:
     """Print the decisions as CSV."""
-    from recon_assets.desk.decide import choose_program
     from recon_assets.desk.listings import list_decisions
     from recon_assets.review.writers import write_csv
 
     home = open_home()
-    rows = list_decisions(home, [choose_program(home, program, ())] if program else list(home.settings.programs))
+    rows = list_decisions(home, home.settings.chosen(program))
     write_csv(rows.filter(status=status) if status else rows, sys.stdout.buffer)
 
 

@@ -28,7 +28,7 @@ def files(program: str | None, day: date | None, status: str | None) -> None:
     from recon_assets.review.writers import write_csv
 
     home = open_home()
-    rows = list_files(home, [program] if program else list(home.settings.programs))
+    rows = list_files(home, home.settings.chosen(program))
     filters = {name: value for name, value in (("date", day), ("status", status)) if value}
     write_csv(rows.filter(pl.lit(True), **filters), sys.stdout.buffer)
 

@@ -25,7 +25,7 @@ def init(program: str | None, start_date: date | None, opening_figures: bool) ->
     from recon_assets.desk.opening import advise, describe_opening, find_opening
 
     home = open_home()
-    opening = find_opening(home, choose_program(home, program, ()))
+    opening = find_opening(home, choose_program(home, program))
     advice, line = advise(opening)
     say(f"{describe_opening(opening)}\n\n{advice}")
     if line:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tieout.commands.shared import DAY, open_home
+from tieout.commands.shared import DAY, chosen_programs, open_home
 
 
 @click.command()
@@ -17,7 +17,7 @@ from tieout.commands.shared import DAY, open_home
 )
 def report(program: str | None, last: date | None, first: date | None, output: Path | None) -> None:
     """Write an HTML page per program and day, and an overview. Prints their paths."""
-    from recon_assets.review.history import History, chosen_programs
+    from recon_assets.review.history import History
     from recon_assets.review.report.pages import write_reports
 
     home = open_home()

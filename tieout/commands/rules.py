@@ -23,11 +23,11 @@ def rules(program: str | None, file: Path | None) -> None:
     """
     from recon_assets.desk.decide import choose_program
     from recon_assets.desk.trial import dry_run, read_trial, rules_as_toml, summarise_changes
-    from recon_assets.pipeline.progress import throttled
+    from recon_assets.progress import throttled
     from recon_assets.review.writers import write_csv
 
     home = open_home()
-    program = choose_program(home, program, ())
+    program = choose_program(home, program)
     if file is None:
         return click.echo(rules_as_toml(program, home.settings.program(program)))
     changes = dry_run(home, program, read_trial(file, program, home.settings.program(program)), throttled(say))

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from recon_schemas.errors import UsageError
+
 if TYPE_CHECKING:
     from recon_schemas.home import Home
 
@@ -42,6 +44,13 @@ def open_home() -> Home:
     home = Home(named_home())
     _ = home.settings
     return home
+
+
+def chosen_programs(home: Home, program: str | None) -> list[str]:
+    """For a command that has nothing to show without one."""
+    if not (programs := home.settings.chosen(program)):
+        raise UsageError("tieout.toml has no program. Add a [programs.NAME] table with its start_date.")
+    return programs
 
 
 class _Day(click.ParamType):

@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from tieout.commands.shared import open_home
+from tieout.commands.shared import chosen_programs, open_home
 
 
 @click.command()
@@ -13,7 +13,6 @@ from tieout.commands.shared import open_home
 @click.option("--json", "is_json", is_flag=True, help="Print JSON.")
 def trace(words: tuple[str, ...], program: str | None, is_json: bool) -> None:
     """Tell the story of a transaction, record, entry, ARN, balance, match, break or event id."""
-    from recon_assets.review.history import chosen_programs
     from recon_assets.review.trace.story import Deliveries, as_json, trace_id
     from recon_assets.review.trace.text import as_text
     from recon_schemas.errors import TieoutError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from tieout.commands.shared import named_home, say
+from tieout.commands.shared import chosen_programs, named_home, say
 
 
 @click.command()
@@ -16,8 +16,7 @@ def verify(pack: Path | None, seal: str | None, program: str | None) -> None:
 
     A pack needs no home. The exit status is 1 if anything is wrong.
     """
-    from recon_assets.pipeline.progress import throttled
-    from recon_assets.review.history import chosen_programs
+    from recon_assets.progress import throttled
     from recon_assets.review.verify.home import verify_program
     from recon_assets.review.verify.pack import is_pack, verify_pack
     from recon_schemas.errors import TieoutError

@@ -273,6 +273,6 @@ def listen(secret: str, host: str, port: int) -> None:
 @webhooks.command()
 def events() -> None:
     """Print the JSON Schema of each type of event. Needs no home."""
-    from webhook_assets.catalogue import json_schemas
+    from recon_schemas.events import json_schemas
 
     _print_json(json_schemas())

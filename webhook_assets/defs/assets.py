@@ -40,9 +40,9 @@ def events_asset(
         required_resource_keys=set(resources),
     )
     def webhook_events(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        current, counts = Home(home.path), Counter[str]()
+        counts = Counter[str]()
         keys = cast(list[dg.MultiPartitionKey], context.partition_keys)
-        with around(context):
+        with around(context), Home(home.path) as current:
             for program in sorted({key.keys_by_dimension["program"] for key in keys}):
                 counts.update(announce(current, program))
         return dg.MaterializeResult(metadata={"dagster/row_count": counts.total(), **counts})

@@ -27,12 +27,9 @@ def delivery_sensor(home: Home) -> dg.SensorDefinition:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def webhook_delivery(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        current = Home(home.path)
-        try:
+        with Home(home.path) as current:
             counts = deliver_a_shift(current)
             reports = _report_ledger(context, current)
-        finally:
-            current.database.dispose()
         if counts is None:
             message = "A standing dispatcher is delivering."
         else:
@@ -49,12 +46,9 @@ def alarm_sensor(home: Home) -> dg.SensorDefinition:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def webhook_alarms(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        current = Home(home.path)
-        try:
+        with Home(home.path) as current:
             _check_runs(context, current)
             keep_up(current, open_log())
-        finally:
-            current.database.dispose()
         return dg.SkipReason("Alarms are up to date.")
 
     return webhook_alarms

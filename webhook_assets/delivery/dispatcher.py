@@ -10,19 +10,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
-import sqlalchemy as sa
-
 from recon_schemas.home import Home
 from webhook_assets.delivery.lane import Lane, Shared
 from webhook_assets.delivery.leases import is_anything_due
-from webhook_assets.delivery.ledger import Ledger
+from webhook_assets.delivery.ledger import OUTAGES, Ledger
 from webhook_assets.delivery.logs import Log
 from webhook_assets.delivery.sender import open_session
 from webhook_assets.delivery.vault import Vault
 
 POLL_SECONDS = 0.1
 _REST_SECONDS = 0.01
-OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError)
 _WANTED_FILES = 65_536
 
 Mode = Literal["standing", "until_idle", "shift"]

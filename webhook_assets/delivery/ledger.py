@@ -14,6 +14,7 @@ from webhook_assets.delivery.retries import Delivery, Health
 from webhook_assets.delivery.rowsets import rows_in
 from webhook_assets.tables import attempts, deliveries, endpoints
 
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError)
 HEALTH = (*Health.STORED, "paced_until")
 
 

@@ -4,10 +4,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import sqlalchemy as sa
-
 from recon_schemas.home import Home
 from webhook_assets.delivery.leases import is_a_dispatcher_standing, is_anything_due
+from webhook_assets.delivery.ledger import OUTAGES
 from webhook_assets.delivery.logs import Log, open_log
 from webhook_assets.delivery.upkeep import keep_up
 
@@ -59,7 +58,7 @@ def _keep_up_until(home: Home, log: Log, stop: threading.Event) -> None:
         while not stop.wait(UPKEEP_SECONDS):
             try:
                 keep_up(home, log)
-            except (sa.exc.OperationalError, sa.exc.InterfaceError):
+            except OUTAGES:
                 continue  # The dispatcher reports the outage.
     finally:
         stop.set()  # A dispatcher must not go on with nobody watching the alarms.

@@ -1,16 +1,10 @@
 """The card networks' own files: Visa BASE II and VSS-110, and Mastercard IPM, recognised by their content."""
 
 import re
-from collections.abc import Callable, Iterator
 from importlib import import_module
-from pathlib import Path
-
-import polars as pl
 
 from recon_assets.formats.networks.framing import base2_framing, is_ipm
-from recon_assets.formats.options import ReadOptions
-
-Reader = Callable[[Path, str, ReadOptions], Iterator[pl.DataFrame]]
+from recon_assets.formats.options import Reader
 
 _VSS_PRINT = re.compile(rb"(?i)REPORT ID: *VSS-\d")
 

@@ -17,7 +17,6 @@ from recon_assets.formats.networks.framing import (
     to_ascii,
 )
 
-BATCH_BYTES = 16 * limits.MIB
 MAX_RECORDS_IN_TRANSACTION = 1000
 
 HEADER, BATCH_TRAILER, FILE_TRAILER = "90", "91", "92"
@@ -32,7 +31,7 @@ def _back_to_back(path: Path, framing: Base2Framing, table: bytes) -> Iterator[p
     width, count = framing.width, 0
     with path.open("rb") as file:
         file.seek(framing.start)
-        while data := file.read(max(BATCH_BYTES // width, 1) * width):
+        while data := file.read(max(limits.BATCH_BYTES // width, 1) * width):
             whole = len(data) // width
             count += whole
             if data[whole * width :].translate(table).strip(b" \r\n\x1a"):
@@ -46,7 +45,7 @@ def _line_by_line(path: Path, framing: Base2Framing, table: bytes) -> Iterator[p
     end, rest, count = framing.line_end[-1:], b"", 0
     with path.open("rb") as file:
         file.seek(framing.start)
-        while data := file.read(BATCH_BYTES) + (b"" if file.peek(1) else end):
+        while data := file.read(limits.BATCH_BYTES) + (b"" if file.peek(1) else end):
             data, last = rest + data, not file.peek(1)
             if framing.width == ITF_WIDTH:
                 lines = hashed_line(end).findall(data, 0, data.rfind(end) + 1)

@@ -13,7 +13,6 @@ from recon_assets.formats import limits
 from recon_assets.formats.networks.fields import Check, cut, fault, number, refuse, spread
 from recon_assets.formats.networks.framing import to_ascii
 
-BATCH_BYTES = 16 * limits.MIB
 MAX_MESSAGE_BYTES = 32_767
 
 BLOCK, BLOCK_DATA = 1014, 1012
@@ -44,7 +43,7 @@ _FRAMINGS = [_Framing(blocked, *prefix) for prefix, blocked in product([(0, 0), 
 
 
 def _unblocked(file: BinaryIO, blocked: bool) -> Iterator[bytes]:
-    while data := file.read(max(BATCH_BYTES // BLOCK, 1) * BLOCK):
+    while data := file.read(max(limits.BATCH_BYTES // BLOCK, 1) * BLOCK):
         yield b"".join([data[at : at + BLOCK_DATA] for at in range(0, len(data), BLOCK)]) if blocked else data
 
 

@@ -1,15 +1,9 @@
 """Bank statements: BAI2, camt.053 and MT940, recognised by their content."""
 
 import re
-from collections.abc import Callable, Iterator
 from importlib import import_module
-from pathlib import Path
 
-import polars as pl
-
-from recon_assets.formats.options import ReadOptions
-
-Reader = Callable[[Path, str, ReadOptions], Iterator[pl.DataFrame]]
+from recon_assets.formats.options import Reader
 
 # Interim reports (camt.052, camt.054, MT942) are recognised too, so that their rejection can name them.
 _SIGNATURES = {

@@ -50,8 +50,7 @@ def interim(name: str, wanted: str, line: int | None) -> Rejected:
 
 
 def whole(path: Path) -> bytes:
-    if path.stat().st_size > limits.MAX_DOCUMENT_BYTES:
-        raise limits.exceeded("The statement's size", f"{limits.MAX_DOCUMENT_BYTES // limits.MIB} MiB")
+    limits.check_document(path.stat().st_size)
     return path.read_bytes()
 
 

@@ -11,6 +11,7 @@ from recon_assets.formats import limits
 from recon_assets.formats.faults import Faults
 from recon_schemas.problems import Problem, Rejected
 from recon_schemas.settings.layouts import Layout, Place, Source, file_columns
+from recon_schemas.tables.contract import Column
 
 NEW_VERSION = "If the sender changed the file, add a version of the layout that applies from this date."
 
@@ -47,9 +48,12 @@ def key(place: Place) -> str:
 class Plan:
     """What to take from one file, and where its problems go."""
 
-    def __init__(self, kind: str, layout: Layout, day: date | None, faults: Faults) -> None:
+    def __init__(
+        self, kind: str, layout: Layout, day: date | None, faults: Faults, columns: dict[str, Column] | None = None
+    ) -> None:
+        """`columns` are for a table that is no kind of landed file."""
         self.kind, self.layout, self.day, self.faults = kind, layout, day, faults
-        self.columns = file_columns(kind)
+        self.columns = columns or file_columns(kind)
         by_name = {name: _under_its_own_name(name) for name in self.columns if layout.has_names}
         self.sources = by_name | layout.columns
         self.needed: list[Place] = [skip.place for skip in layout.skip]

@@ -6,11 +6,11 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from recon_assets.progress import Progress
 from recon_assets.review.history import History
 from recon_assets.review.verify.days import check_day
 from recon_assets.review.verify.stored import check_decisions, check_parts, hash_of, named_hash
 from recon_assets.review.verify.verdict import Verdict
-from recon_assets.review.wording import Progress
 from recon_assets.storage.results import read_day_versions
 from recon_schemas.database.locks import exclusive
 from recon_schemas.errors import TieoutError

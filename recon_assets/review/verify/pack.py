@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
+from recon_assets.progress import Progress
 from recon_assets.review.pack_format import PACK_FORMAT, SUMS, Manifest, read_decisions
 from recon_assets.review.verify.days import check_day
 from recon_assets.review.verify.stored import check_decisions, check_parts, hash_of
 from recon_assets.review.verify.verdict import Verdict
-from recon_assets.review.wording import Progress
 from recon_schemas.errors import TieoutError, UsageError
 from recon_schemas.folders import LocalFolder
 from recon_schemas.snapshot import Day, Snapshot

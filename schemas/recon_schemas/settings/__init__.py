@@ -2,9 +2,11 @@
 
 import tomllib
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
@@ -15,7 +17,8 @@ from recon_schemas.settings.program import Program
 from recon_schemas.settings.webhooks import WebhookSettings
 
 # A program's name is a folder, a Hive partition and a Dagster partition key, and has to be safe as each.
-ProgramName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$")]
+PROGRAM_NAME = "[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
+ProgramName = Annotated[str, StringConstraints(pattern=f"^{PROGRAM_NAME}$")]
 
 
 class Settings(Section):
@@ -51,12 +54,26 @@ class Settings(Section):
             raise UsageError(f"No program is called {name!r}. tieout.toml has: {', '.join(self.programs) or 'none'}.")
         return self.programs[name]
 
+    def chosen(self, name: str | None) -> list[str]:
+        """The program that was named, else all."""
+        if name:
+            self.program(name)
+        return [name] if name else list(self.programs)
+
 
 def load_settings(path: Path) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal))
+        with reading_toml(path) as given:
+            return Settings.model_validate(given)
     except FileNotFoundError:
         raise UsageError(f"There is no {path}. Run `tieout init`, or name a home with --home or TIEOUT_HOME.") from None
+
+
+@contextmanager
+def reading_toml(path: Path) -> Iterator[dict[str, Any]]:
+    """The file's content. Settings that fail validation inside the block are reported as faults of the file."""
+    try:
+        yield tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
     except ValidationError as error:
