@@ -177,8 +177,9 @@ def _explain_differences(new: pl.DataFrame, clues: Clues) -> Iterator[pl.DataFra
         remedy = pl.format("Send {} again under settlement group {}.", "item_id", "subject")
         yield _say(sums.join(strays, on=amount), cause, remedy)
         matches = clues.matches_since(sums.select(pl.min("item_date")).item())
-        matches = matches.filter(pl.col("match_id").is_in(sums["match_id"].implode()), side="ledger")
-        members = matches.select("match_id", "item_id", -AMOUNT).collect()
+        # In two steps, so that the ids of millions of card matches are not read.
+        members = matches.filter(control="transfer").select("match_id", "side", "item_id", -AMOUNT).collect()
+        members = members.filter(pl.col("match_id").is_in(sums["match_id"].implode()), side="ledger")
         members = members.unique(["match_id", "amount_minor"], keep="none")
         cause = pl.format("The bank's entry leaves out exactly posting {}.", "item_id")
         remedy = pl.format("Trace {} with the bank, or reverse it under settlement group {}.", "item_id", "subject")

@@ -34,7 +34,7 @@ from recon_schemas.tables.inputs import INPUTS
 MAX_FILE_TOTAL = 10**17
 """The most that the sizes of one file's amounts may add up to, in minor units, so that no sum can overflow."""
 
-_LARGE_FILES_AT_ONCE = 2
+_LARGE_FILES_AT_ONCE = 3
 _ACCOUNT = pl.col("account").str.replace_all(r"[\s-]", "").str.to_uppercase()
 
 

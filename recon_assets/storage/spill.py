@@ -95,7 +95,7 @@ class DiskShards:
             pile.with_row_index("nth").with_columns(shard=shard).drop("nth").sink_ipc(
                 pl.PartitionBy(self._folder, key="shard", include_key=False, file_path_provider=new_file),
                 compat_level=_PLAIN_STRINGS,
-                record_batch_size=max(_BATCH_ROWS // self._count, 1),
+                record_batch_size=2 * _BATCH_ROWS // self._count,
             )
         return files
 
