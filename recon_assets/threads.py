@@ -11,6 +11,13 @@ Given = TypeVar("Given")
 Made = TypeVar("Made")
 
 
+def in_background(work: Callable[[Given], Made], item: Given) -> Future[Made]:
+    thread = ThreadPoolExecutor(1)
+    made = thread.submit(work, item)
+    thread.shutdown(wait=False)
+    return made
+
+
 def one_ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:
     """The same frames, each made in another thread while the one before is in use."""
     with ThreadPoolExecutor(1) as thread:

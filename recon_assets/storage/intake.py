@@ -24,7 +24,7 @@ from recon_assets.storage.digests import digest
 from recon_assets.storage.landing import kind_of, landed
 from recon_assets.storage.parts import Part, PartStore, id_hashes, repeated_hashes
 from recon_assets.storage.tables import files
-from recon_assets.threads import one_ahead
+from recon_assets.threads import in_background, one_ahead
 from recon_schemas.database.base import now
 from recon_schemas.folders import Entry
 from recon_schemas.home import Home
@@ -123,11 +123,12 @@ class Intake:
         kind = str(kind_of(name))
         row: dict[str, Any] = {"stamp": entry.stamp, "present": True}
         with self.home.landing.local(self._landed_as[name]) as path:
-            with path.open("rb") as file:
-                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            is_same = last is not None and last.sha256 == sha256
-            if not (last and is_same and self._is_read(last)):
+            # A new name is read whatever its hash, and so need not wait for it.
+            hashing = in_background(_sha256, path)
+            if not (last and last.sha256 == hashing.result() and self._is_read(last)):
                 row |= {"content": self._read(path, name, kind), "reading": self._reading(name.partition("/")[0], kind)}
+            sha256 = hashing.result()
+        is_same = last is not None and last.sha256 == sha256
         if self.home.landing.entry(self._landed_as[name]).stamp != entry.stamp:
             return  # It is still being written.
         with self.home.database.begin() as connection:
@@ -174,6 +175,11 @@ class Intake:
         own, others = (group + [self._guard.account(a).upper() for a in group] for group in self._accounts())
         is_own = _ACCOUNT.is_in(own) if own else ~_ACCOUNT.is_in(pl.Series(others, dtype=pl.String).implode())
         return lines.filter(is_own.fill_null(name.startswith(f"{self.program}/")))
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _gross(rows: pl.DataFrame) -> int:

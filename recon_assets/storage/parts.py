@@ -5,12 +5,13 @@ import io
 import threading
 from collections import Counter
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from recon_assets.threads import in_background
 from recon_schemas.folders import Folder
 from recon_schemas.snapshot import LAKE_FORMAT, scan_parts, store_prefix
 from recon_schemas.tables import TABLES
@@ -169,36 +170,30 @@ def _totals(frame: pl.DataFrame) -> dict[str, int]:
 class TableWriter:
     """Validates a result's rows and stores them, gathering small frames so that a table is a few files.
 
-    A full part is stored in another thread, while the next rows are being made.
+    Full parts are stored in other threads, two at a time, while the next rows are being made.
     """
 
     def __init__(self, store: PartStore, table: str) -> None:
         self._store, self._table = store, table
-        self._parts: list[Part] = []
+        self._parts: list[Future[Part]] = []
         self._waiting: list[pl.DataFrame] = []
-        self._storing: Future[Part] | None = None
 
     def add(self, rows: pl.DataFrame) -> None:
         if rows.height:
             self._waiting.append(rows)
         if sum(frame.height for frame in self._waiting) >= PART_ROWS:
-            self._catch_up()
-            thread = ThreadPoolExecutor(1)
-            self._storing, self._waiting = thread.submit(self._put, self._waiting), []
-            thread.shutdown(wait=False)
+            if len(self._parts) >= 2:
+                self._parts[-2].result()
+            self._parts.append(in_background(self._put, self._waiting))
+            self._waiting = []
 
     def scan(self) -> pl.LazyFrame:
-        self._catch_up()
-        return pl.concat([self._store.scan(self._table, self._parts), *(frame.lazy() for frame in self._waiting)])
+        stored = self._store.scan(self._table, [part.result() for part in self._parts])
+        return pl.concat([stored, *(frame.lazy() for frame in self._waiting)])
 
     def finish(self) -> list[Part]:
-        self._catch_up()
-        return self._parts + ([self._put(self._waiting)] if self._waiting else [])
-
-    def _catch_up(self) -> None:
-        if self._storing:
-            self._parts.append(self._storing.result())
-            self._storing = None
+        last = [self._put(self._waiting)] if self._waiting else []
+        return [part.result() for part in self._parts] + last
 
     def _put(self, frames: list[pl.DataFrame]) -> Part:
         return self._store.put(self._table, TABLES[self._table].validate(pl.concat(frames)))

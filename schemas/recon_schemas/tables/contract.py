@@ -110,9 +110,8 @@ class Contract:
         import pandera.polars as pa
 
         all_hold = pl.all_horizontal(rule.all() for rule in self.rules.values())
-        return pa.DataFrameSchema(
-            checks=[pa.Check(lambda data: data.lazyframe.select(all_hold).collect().item(), name="values")]
-        )
+        check = pa.Check(lambda data: data.lazyframe.select(all_hold).collect(engine="in-memory").item(), name="values")
+        return pa.DataFrameSchema(checks=[check])
 
     def validate(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Checks every row. Takes a collected frame because pandera skips value checks on a lazy one."""
