@@ -111,7 +111,7 @@ class CardMatcher:
             return items
         split = split.with_columns(match_id(self.day.date, "card", pl.col("first_posting")))
         self.outcome.add_matches(split, self.day, f"{rule.name}_split")
-        split = split.with_columns(theirs=pl.when(SIDE == "network").then("card_id").min().over("match_id"))
+        split = split.with_columns(theirs=pl.when(SIDE == "network").then("card_id").min().over("group"))
         wrong = split.filter(cards_differ(split["card_id"], split["theirs"]), SIDE == "ledger").select(
             "match_id", "currency", subject="item_id", amount_minor=0, ledger_minor=AMOUNT, card_id="theirs",
             link=pl.coalesce("arn", "network_txn_id"),

@@ -9,7 +9,7 @@ _IS_POSTING = SIDE == "ledger"
 
 
 def find_splits(items: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
-    """The items that share their keys and add up to each other, with `row` and the id of their `first_posting`."""
+    """The items that share their keys and add up to each other, with `row`, their `group` and the id of their `first_posting`."""
     group = [*keys, "currency", "direction"]
     items = items.with_row_index("row").drop_nulls(keys).with_columns(direction=AMOUNT.sign())
     items = items.filter(pl.len().over(group) > 2)

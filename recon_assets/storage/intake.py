@@ -35,6 +35,7 @@ MAX_FILE_TOTAL = 10**17
 """The most that the sizes of one file's amounts may add up to, in minor units, so that no sum can overflow."""
 
 _LARGE_FILES_AT_ONCE = 3
+_MB_PER_LARGE_FILE = 450
 _ACCOUNT = pl.col("account").str.replace_all(r"[\s-]", "").str.to_uppercase()
 
 
@@ -84,7 +85,8 @@ class Intake:
         large = sorted((name for name in new if new[name].size > BATCH_BYTES), key=lambda name: -new[name].size)
         for name in sorted(new.keys() - large):
             take(name)
-        with ThreadPoolExecutor(_LARGE_FILES_AT_ONCE) as threads:
+        at_once = min(_LARGE_FILES_AT_ONCE, self.home.settings.memory_mb // _MB_PER_LARGE_FILE)
+        with ThreadPoolExecutor(at_once) as threads:
             list(threads.map(take, large))
         if gone := [arrival.id for name, arrival in latest.items() if arrival.present and name not in entries]:
             with self.home.database.begin() as connection:

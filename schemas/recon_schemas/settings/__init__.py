@@ -30,7 +30,7 @@ class Settings(Section):
     """Where tables are written: a folder, relative to the home, or `s3://bucket/prefix`."""
     database_url: str | None = Field(None, repr=False)
     """A `postgresql://` URL; SQLite in the home if not set. `TIEOUT_DATABASE_URL` overrides it."""
-    memory_mb: int = Field(1500, ge=500)
+    memory_mb: int = Field(3000, ge=500)
     """The memory budget of a run. A day that would not fit is split into shards."""
     shards: int | None = Field(None, ge=1, le=1024)
     """A fixed number of shards, in place of the number that the budget gives."""
