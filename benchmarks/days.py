@@ -77,7 +77,7 @@ def million(bench: Bench) -> None:
 
 def ten_million(bench: Bench) -> None:
     bench.last_day("1M day", bench.scenario(1_000_000), rivals=True)
-    bench.last_day("10M day", bench.scenario(10_000_000), rivals=True, runs=max(1, bench.runs // 2))
+    bench.last_day("10M day", bench.scenario(10_000_000), rivals=True, runs=(bench.runs + 1) // 2)
     bench.ratio("10M day", "10M day, DuckDB", 0.6)
     bench.ratio("10M day", "1M day", 11)
     bench.targets.append(("10M day, memory", bench.timings["10M day"].peak_mb / 1000, 4, "GB"))
