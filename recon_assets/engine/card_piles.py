@@ -20,12 +20,12 @@ class Piles:
         self._split_by: str | None = None
 
     @property
-    def sides(self) -> list[pl.LazyFrame]:
+    def _sides(self) -> list[pl.LazyFrame]:
         """The postings, and the records."""
         return [pl.concat(shard.piles[side] for shard in self._held) for side in range(2)]
 
     def items(self) -> pl.LazyFrame:
-        return pl.concat(map(_as_items, self.sides, _SIDES))
+        return pl.concat(map(_as_items, self._sides, _SIDES))
 
     def apply(self, steps: list[Step]) -> None:
         """Takes out what these rules match, and adds it to the outcome."""
@@ -68,7 +68,7 @@ class Piles:
         ]
 
     def _split(self, key: str) -> list[Shard]:
-        return self._held if key == self._split_by else self._shards.split(key, *self.sides)
+        return self._held if key == self._split_by else self._shards.split(key, *self._sides)
 
     def _run(self, steps: list[Step], shards: list[Shard], key: str) -> None:
         self._held, self._split_by = [], key

@@ -1,12 +1,11 @@
 """Shards on a local disk, for a day that does not fit in the memory budget."""
 
-import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import IO
 
@@ -24,6 +23,7 @@ _SHARDS_IN_MEMORY = 3
 """Two are worked on while the results of a third are put away."""
 _BATCH_ROWS = 250_000
 _ALWAYS_FITS_BYTES = 32 * 2**20
+"""A larger shard is overfull if it has twice its share."""
 _MAX_OPEN_FILES = 100
 _PLAIN_STRINGS = pl.CompatLevel.oldest()
 """Smaller than string views, and written without the text of other rows."""
@@ -51,8 +51,8 @@ class _Spilled(Shard):
 
 
 class DiskShards:
-    def __init__(self, count: int, folder: Path) -> None:
-        self._count, self._folder, self._numbers = count, folder, itertools.count()
+    def __init__(self, shards: int, folder: Path) -> None:
+        self._count, self._folder, self._numbers = shards, folder, count()
 
     def split(self, key: str, *piles: pl.LazyFrame) -> list[Shard]:
         spilled = [self._spill(key, pile) for pile in piles]
