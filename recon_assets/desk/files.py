@@ -87,7 +87,7 @@ def kept_rows(home: Home, program: str, name: str) -> pl.DataFrame:
 def withdraw_file(home: Home, program: str, name: str, actor: str, reason: str) -> decisions.Entry:
     with lock_program(home, program) as runner:
         runner.take_in()
-    decided = read_catalog(home, program).decided
+    decided = decisions.in_force(decisions.read_log(home.database, program))
     withdrawn = {(entry.body["file"], entry.body["sha256"]) for entry in decided if entry.action == "withdraw"}
     file = find_file(home, program, name, withdrawn)
     if (file.name, file.sha256) in withdrawn:

@@ -17,7 +17,7 @@ _TIE_BREAKERS = (
     ("network_txn_id",),
     (),
 )
-_IDS = ("arn", "network_txn_id")
+CARD_IDS = ("arn", "network_txn_id")
 
 MAX_CANDIDATES = 250_000
 """With more distinct pairs of candidates than this under one key, the key is a placeholder and tells nothing."""
@@ -109,7 +109,7 @@ def _is_near(criteria: Criteria) -> pl.Expr:
 
 
 def _are_compatible(ledger: pl.DataFrame, network: pl.DataFrame, pairs: pl.DataFrame, criteria: Criteria) -> pl.Series:
-    vetoes = [name for name in _IDS if name not in criteria.keys]
+    vetoes = [name for name in CARD_IDS if name not in criteria.keys]
     dates = [] if criteria.days is None else ["transaction_date", "item_date"]
     names = [*criteria.keys, "currency", "amount_minor"]
     compared = list(dict.fromkeys(names + vetoes + dates))
@@ -139,7 +139,9 @@ def _lookalikes(items: pl.DataFrame, criteria: Criteria) -> pl.DataFrame:
     """One row per set of items that the other side cannot tell apart, with their rows in file order."""
     traits = [name for name in ("card_id", "amount_minor", "transaction_date") if name not in criteria.keys]
     # Equal ids have had their turn, so an id now matters only by being there: two of them differ.
-    has_id = {f"has_{name}": pl.col(name).is_not_null() for name in (*_IDS, "auth_code") if name not in criteria.keys}
+    has_id = {
+        f"has_{name}": pl.col(name).is_not_null() for name in (*CARD_IDS, "auth_code") if name not in criteria.keys
+    }
     return (
         items.sort("position")
         .with_columns(item_date=pl.when(pl.col("transaction_date").is_null()).then("item_date"), **has_id)

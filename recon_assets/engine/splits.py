@@ -3,9 +3,9 @@
 import polars as pl
 
 from recon_assets.engine.items import AMOUNT, SIDE
+from recon_assets.engine.pairing import CARD_IDS
 from recon_schemas.money import total
 
-_IDS = ("arn", "network_txn_id")
 _IS_POSTING, _ROW = pl.col("is_posting"), pl.col("row")
 
 
@@ -19,7 +19,7 @@ def find_splits(items: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     if rows.is_empty():
         return rows
     members = _adding_up(rows.sort("position", maintain_order=True))
-    for name in sorted(set(_IDS).difference(keys)):
+    for name in sorted(set(CARD_IDS).difference(keys)):
         members = _unopposed(members, items[name][members["row"]])
     members = members.filter((_IS_POSTING.any() & ~_IS_POSTING.all()).over("group"))
     firsts = members.filter(_IS_POSTING).unique("group", keep="first").select("group", first="row")
