@@ -73,7 +73,7 @@ def notice(key, bucket="bank"):
         (notice("in/acme/network/20261102.csv", "other"), "outside"),
         *((body, "not an S3 event") for body in (notice(7), "null", "{}", "{", "[" * 100_000)),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value)[-30:],
 )
 def test_whom_a_message_concerns(body, expected):
     programs = {"acme": {"start_date": "2026-11-02"}, "bolt": {"start_date": "2026-11-02", "fbo_accounts": ["1"]}}
