@@ -56,9 +56,10 @@ def breaks(
     BREAK is a break's id or its subject. One that is named is shown whatever its status.
     """
     from recon_assets.casework.breaks import BreakFilter
+    from recon_schemas.tables.proof import STANDING
 
     casework = open_casework()
-    statuses = () if "all" in statuses else statuses or (() if ids else ("open", "accepted"))
+    statuses = () if "all" in statuses else statuses or (() if ids else STANDING)
     programs = [program] if program else chosen_programs(casework.home, None)
     rows = casework.breaks(programs, BreakFilter(ids=ids, statuses=statuses, **more), day)
     form = form or ("text" if sys.stdout.isatty() else "csv")

@@ -10,7 +10,7 @@ from recon_assets.engine.findings import CONTROL_OF_CODE
 from recon_assets.engine.gaps import gaps_that_stop, list_awaited
 from recon_schemas.controls import CONTROLS, FBO_PROOF, Control
 from recon_schemas.features import Feature
-from recon_schemas.tables.proof import CONTROL_RESULTS
+from recon_schemas.tables.proof import CONTROL_RESULTS, STANDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ def grade_controls(
     features: Collection[Feature],
 ) -> pl.DataFrame:
     """The `controls` table. `features` are the optional parts that the program uses."""
-    standing = breaks.filter(pl.col("status").is_in(["open", "accepted"])).select("break_id", "code")
+    standing = breaks.filter(STANDS).select("break_id", "code")
     standing = standing.join(findings.select("break_id", "control"), on="break_id", how="left", validate="1:1")
     failed = standing.select(pl.coalesce("control", CONTROL_OF_CODE)).to_series()
     readiness = {**readiness, FBO_PROOF: Readiness(had_input=proof.height > 0 and "not_run" not in proof["status"])}

@@ -10,12 +10,12 @@ import polars as pl
 from recon_assets.review.history import Record
 from recon_schemas.break_codes import BREAK_CODES, FBO_MISMATCH, BreakCode
 from recon_schemas.money import total
+from recon_schemas.tables.proof import STANDS
 
 LARGEST = 10
 """Breaks listed per currency."""
 
 _AMOUNT, _STATUS, _CONTROL = pl.col("amount_minor"), pl.col("status"), pl.col("control")
-_STANDS = _STATUS.is_in(["open", "accepted"])
 _CONTROL_OF_CODE = pl.col("code").replace_strict(
     {name: code.control.name for name, code in BREAK_CODES.items() if code.control},
     default=None,
@@ -57,7 +57,7 @@ class BreakFigures:
         counts = self.breaks.select(
             open=_STATUS == "open",
             accepted=_STATUS == "accepted",
-            opened_today=_STANDS & (pl.col("opened_on") == self.day),
+            opened_today=STANDS & (pl.col("opened_on") == self.day),
             resolved_today=_STATUS == "resolved",
             written_off_today=self._is_written_off_today,
         )
@@ -91,7 +91,7 @@ class BreakFigures:
     @cached_property
     def _standing(self) -> pl.LazyFrame:
         """With the control that each fails: its code's, unless its finding names another."""
-        standing = self.breaks.filter(_STANDS)
+        standing = self.breaks.filter(STANDS)
         others = self.findings.filter(_CONTROL.ne_missing(_CONTROL_OF_CODE)).select("break_id", "control").collect()
         if others.is_empty():
             return standing.with_columns(control=_CONTROL_OF_CODE)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from recon_assets.review.history import Record
 from recon_assets.review.wording import label, printable
 from recon_schemas.kinds import KINDS
+from recon_schemas.tables.proof import STANDING
 
 
 def as_text(id_: str, stories: list[Record]) -> str:
@@ -119,7 +120,7 @@ def _break(state: Record) -> Iterator[str]:
     yield f"{state['break_id']}: {label(state['status'])}  {_money(state)}".rstrip()
     if state["cause"]:
         yield f"  Cause: {state['cause']}"
-    if state["status"] in ("open", "accepted"):
+    if state["status"] in STANDING:
         yield f"  Remedy: {state['remedy']}"
     for step in state["history"]:
         facts = (label(step["status"]), step["amount"], step["assignee"] and f"with {step['assignee']}")

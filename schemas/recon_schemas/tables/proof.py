@@ -295,6 +295,11 @@ FINDINGS = Contract(
     ),
 )
 
+STANDING = ("open", "accepted")
+"""The statuses of a break that still stands. Accepting a break explains it, but does not end it."""
+STANDS = _STATUS.is_in(STANDING)
+"""Picks the rows of `breaks` that still stand."""
+
 BREAKS = Contract(
     name="breaks",
     version=2,
@@ -315,7 +320,7 @@ BREAKS = Contract(
             "status",
             "Where it is in its life.",
             required=True,
-            allowed=("open", "accepted", "written_off", "resolved"),
+            allowed=(*STANDING, "written_off", "resolved"),
             sources=("write_offs.break_id",),
         ),
         Column("opened_on", "The day it opened, or last reopened.", pl.Date, required=True),
