@@ -131,6 +131,12 @@ class Partitions:
         self.figures = ProgramFigures(plan.program, self.days, self._scan)
         self._files: dict[date, tuple[list[SourceFile], list[SourceFile]]] = {}
 
+    @property
+    def day_with_undated_breaks(self) -> date | None:
+        """The newest day, if any break is about no day. Those are in no partition, and are checked with that day's."""
+        head = self._runner.head
+        return head.newest if head.undated and head.undated.tables else None
+
     def result(self, table: str, day: date) -> Result | None:
         return self._results.get((STAGE_OF[table].name, day))
 
@@ -163,6 +169,8 @@ class Partitions:
         return metadata
 
     def _scan(self, table: str, day: date) -> pl.LazyFrame:
+        if table == BREAKS.name and day == self.day_with_undated_breaks:
+            return self._runner.head.scan(table, [day])
         result = self.result(table, day)
         return self._runner.parts.scan(table, result.tables[table] if result else [])
 

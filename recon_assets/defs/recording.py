@@ -21,6 +21,7 @@ from recon_assets.pipeline.known import Key
 from recon_assets.pipeline.runner import Runner
 from recon_assets.pipeline.stages import STAGE_OF, STAGES
 from recon_home.home import Home
+from recon_schemas.tables.proof import BREAKS
 
 NOT_APPLICABLE = "not applicable"
 """The data version of a day before the program's start or after its end."""
@@ -64,8 +65,8 @@ class Recorder:
         first_day: date,
         checks: Collection[Check],
     ) -> None:
-        self._checks = checks
         """`fingerprints` are those of the results that `partitions` shows."""
+        self._checks = checks
         self._log, self._tables, self._runner, self._selection = log, tables, runner, selection
         self._partitions, self._first_day = partitions, first_day
         self._program, self._settings = runner.program, runner.home.settings.program(runner.program)
@@ -95,10 +96,18 @@ class Recorder:
             self._materialize(asset, recorded[table], table, partial(self._metadata, table))
         for check in self._checks:
             days = recorded[check.asset] | changed[check.reads] | self._own_days(check.key)
+            if check.reads == BREAKS.name:
+                days |= self._days_of_undated_breaks(check)
             results = {
                 self._key(day): self._evaluate(check, day) for day in sorted(days & self._days_with(check.reads))
             }
             self._log.record_checks(check.key, results)
+
+    def _days_of_undated_breaks(self, check: Check) -> set[date]:
+        """The day that has them now, and the one that may have had them. They come and go with no table changing."""
+        failed = [day for day, state in self._states[check.key].items() if state.status == "FAILED"]
+        days = (self._partitions.day_with_undated_breaks if self._partitions else None, max(failed, default=None))
+        return set(filter(None, days))
 
     def record_follower(self, follower: Follower) -> None:
         """Its days follow those of its one input, but only in a run that has brought it up to date."""

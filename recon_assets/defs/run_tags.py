@@ -30,7 +30,7 @@ def size_tags(settings: Settings, input_bytes: int) -> dict[str, str]:
 
 
 def settings_digest(settings: Settings) -> str:
-    return digest(settings.model_dump(mode="json", include={"landing", "lake", "programs"}))[:16]
+    return digest(settings.model_dump(mode="json", include={"landing", "lake", "programs", "renamed"}))[:16]
 
 
 def reach_of(tags: Mapping[str, str], settings: Settings) -> dict[str, date | None]:

@@ -8,9 +8,12 @@ import dagster as dg
 import pytest
 
 from recon_assets.defs.instance import open_instance
+from recon_assets.defs.internals import EventLog
+from recon_assets.defs.run_tags import settings_digest
 from recon_assets.pipeline import reconcile
 from recon_assets.simulator import Scenario, simulate
 from recon_home.home import Home
+from tests.commands import Commands
 from tests.production.deployments import results
 from tieout.definitions import build
 from webhook_assets.announce import is_announced
@@ -113,3 +116,26 @@ def test_a_worker_with_other_settings_refuses_the_run(home):
         run = launch(job_of(home, dg.AssetSelection.assets("breaks")), instance, "04|acme", **{"tieout/settings": "x"})
 
     assert (run.success, results(home.path)) == (False, None)
+
+
+def test_a_worker_that_does_not_know_a_programs_new_name_has_other_settings(home):
+    renamed = home.settings.model_copy(update={"renamed": {"acme": "apex"}})
+
+    assert settings_digest(renamed) != settings_digest(home.settings)
+
+
+def test_a_break_about_no_day_fails_the_newest_days_check_for_as_long_as_it_stands(story):
+    def failed_days(status):
+        Commands(story.path)("run", status=status)
+        with open_instance(story.home) as instance:
+            states = EventLog(instance).check_states(dg.AssetCheckKey(dg.AssetKey("breaks"), "no_other_breaks"))
+        return [key for key, state in states.items() if state.status == "FAILED"]
+
+    stray = story.land(2).write("network", 33, [])
+    assert failed_days(status=3) == ["2026-11-02|acme"]
+
+    story.land(3)
+    assert failed_days(status=3) == ["2026-11-03|acme"]
+
+    stray.unlink()
+    assert failed_days(status=0) == []
