@@ -69,6 +69,20 @@ def test_only_what_is_past_its_seasoning_is_a_break():
     assert b.controls()["receivables"] == "failed"
 
 
+@pytest.mark.parametrize("kind", ["sales", "transactions"])
+def test_a_missing_file_neither_opens_a_break_nor_resolves_one(kind):
+    b = (
+        credit(balances={"a": 0, "b": 0, "c": 0})
+        .spend(2, "1", 100)
+        .sell(2, "s", 30, balance="b")
+        .spend(3, "2", 70, "c")
+    )
+
+    assert b.run(4).breaks() == {"RECEIVABLE_NOT_SOLD:a": "100.00", "RECEIVABLE_OVERSOLD:b": "30.00"}
+    assert b.lose(kind, 5).run(6).breaks() == b.breaks(4)
+    assert b.controls()["receivables"] == "not_run"
+
+
 def test_seasoning_runs_from_the_settlement_date():
     b = credit().post(2, "t", -100, "ach", settlement_date=november(3)).book(3, "e", -100, "t")
 

@@ -18,9 +18,12 @@ def sum_receivables(receivables: pl.LazyFrame) -> pl.DataFrame:
     return sums.collect().sort("currency")
 
 
-def assess_receivables(day: Day, receivables: pl.LazyFrame, sums: pl.DataFrame) -> Assessment:
-    """Neither break opens while a file is missing that may hold the posting or the sale."""
+def are_debts_in_doubt(day: Day) -> bool:
+    """While a file is missing that may hold a posting or a sale, the control's breaks neither open nor resolve."""
+    return any(gap.kind in (kinds.TRANSACTIONS.name, kinds.SALES.name) for gap in day.gaps)
 
+
+def assess_receivables(day: Day, receivables: pl.LazyFrame, sums: pl.DataFrame) -> Assessment:
     def found(code: BreakCode, part: str, cause: pl.Expr) -> pl.DataFrame:
         rows = receivables.filter(pl.col(part) != 0)
         rows = rows.select(code.literal, CURRENCY, subject="balance_id", amount_minor=part, cause=cause)
@@ -42,7 +45,7 @@ def assess_receivables(day: Day, receivables: pl.LazyFrame, sums: pl.DataFrame) 
             (figures.PROGRAM_FUNDS, "collected_on_sold_debt", "to_program_minor"),
         )
     ]
-    if any(gap.kind in (kinds.TRANSACTIONS.name, kinds.SALES.name) for gap in day.gaps):
+    if are_debts_in_doubt(day):
         lines.append(as_proof_lines(oversold, figures.IN_TRANSIT, source=CODE, item_id=SUBJECT, amount=AMOUNT))
         return Assessment(proof_lines=lines)
     return Assessment(findings=[unsold, oversold], proof_lines=lines)
