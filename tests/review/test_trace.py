@@ -74,6 +74,20 @@ def test_candidates_that_no_rule_reaches_or_that_tie_say_so(story, tieout):
     assert ["nothing is guessed" in why for why in why_not(story_of(tieout, "one")).values()][:2] == [True, True]
 
 
+def test_a_wire_that_came_into_the_operating_account_is_a_candidate_that_says_so(story, tieout):
+    story.configure('fbo_accounts = ["1001"]\nbank_accounts = { "4004" = "operating" }')
+    story.post(2, "wire", "8.00", "wire")
+    lines = [("1001", "opening", None, 2000), ("1001", "closing", None, 2000)]
+    lines += [("4004", "opening", None, 0), ("4004", "entry", "astray", 8), ("4004", "closing", None, 8)]
+    columns = ("currency", "account", "type", "entry_id", "amount")
+    story.land(2).write("fbo", 2, [dict(zip(columns, ("USD", *line), strict=True)) for line in lines])
+    story.run()
+
+    assert why_not(story_of(tieout, "wire")) == {
+        "astray": "It is in the operating account, which is outside the proof."
+    }
+
+
 def test_candidates_are_judged_by_the_rules_in_force_on_the_newest_day(story, tieout):
     story.configure('[programs.acme.effective.2026-11-03]\nrules = [{ name = "week", keys = ["card_id"], days = 7 }]')
     story.post(2, "early", "-5.00", transaction_date="2026-10-20")

@@ -15,6 +15,7 @@ from recon_schemas import controls, sides
 from recon_schemas.declared import rows_of
 from recon_schemas.money import total
 from recon_schemas.rails import RAILS
+from recon_schemas.settings.accounts import OUTSIDE_ROLES
 from recon_schemas.settings.program import Program
 from recon_schemas.settings.rules import Key, Rule
 
@@ -81,13 +82,15 @@ def _near_rows(head: Snapshot, item: Record, side: str) -> pl.LazyFrame:
     is_item = {sides.LEDGER.name: {"transfer_type": "card"}, sides.BANK.name: {"type": "entry"}}.get(side, {})
     rows = head.scan(kind, days).filter(pl.lit(True), **is_item)
     rows = rows.with_columns(side=pl.lit(side), item_id=key, item_date="business_date")
-    present = [name for name in (*_COLUMNS, "reference") if name in rows.collect_schema()]
+    present = [name for name in (*_COLUMNS, "reference", "account") if name in rows.collect_schema()]
     return rows.select(present).with_columns(is_open=False)
 
 
 def objections(item: Record, other: Record, settings: Program) -> list[str]:
     """Why the two are not a match. `other` has `match_id` if it is in one."""
     reasons = [f"It is already in match {other['match_id']}."] if other.get("match_id") else []
+    if (role := settings.role_of(other.get("account"))) in OUTSIDE_ROLES:
+        reasons.append(f"It is in the {role} account, which is outside the proof.")
     if item["by_hand"] or other["by_hand"]:
         reasons.append("One of them was unmatched by hand, so only a person can match it again.")
     gap = other["amount_minor"] - item["amount_minor"]
@@ -103,7 +106,8 @@ def objections(item: Record, other: Record, settings: Program) -> list[str]:
     if item["rail"] and other["rail"] and item["rail"] != other["rail"]:
         ours, theirs = (RAILS[each["rail"]].label for each in (item, other))
         reasons.append(f"It moved by {theirs} and this item by {ours}, so they are never the same money.")
-    if not reasons and min(item["due_on"], other["due_on"]) < max(item["item_date"], other["item_date"]):
+    later = max(item["item_date"], other["item_date"])
+    if not reasons and other["is_open"] and min(item["due_on"], other["due_on"]) < later:
         reasons.append("One came after the other's window, and too little else agrees to outweigh that.")
     return reasons or [
         "An equal amount is not enough here, and nothing is guessed: it is round or others have it too, "
