@@ -11,6 +11,7 @@ from recon_assets.pipeline import held, plan, runner, undated
 from recon_assets.pipeline.runner import lock_program
 from recon_assets.review.verify.pack import hash_files, list_hashes
 from recon_assets.storage import closed_days
+from tests.commands import Commands
 from tests.record.conftest import copy_of
 from tests.stories import november
 
@@ -33,6 +34,12 @@ def worked_on(books):
         writer.take_in()
         writer.update(writer.plan())
     return sorted({message[-2:] for message in messages if " for " in message})
+
+
+def test_a_name_before_the_subcommand_is_refused_and_not_passed_over(story):
+    refusal = Commands(story.path)("close", "--as", "analyst", "recheck", "--reason", "Upgraded.", status=2)
+
+    assert "Give the options after `recheck`" in refusal.stderr
 
 
 def test_closing_takes_a_second_person_and_restates_nothing(books):

@@ -7,6 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from tieout.commands.shared import (
     DAY,
@@ -35,8 +36,9 @@ def close(program: str | None, through: date | None, reason: str | None, actor: 
     This and the decisions below count once a second person approves them with `tieout decide approve`. To reopen days,
     revoke the decision that closed them.
     """
-    if subcommand := click.get_current_context().invoked_subcommand:
-        if program or through or reason:
+    ctx = click.get_current_context()
+    if subcommand := ctx.invoked_subcommand:
+        if program or through or reason or ctx.get_parameter_source("actor") is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"Give the options after `{subcommand}`.")
         return
     if not (through and reason):
