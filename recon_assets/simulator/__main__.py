@@ -42,8 +42,8 @@ def main(
         scenario = Scenario(start=start.date(), faults=frozenset(faults), parts=frozenset(parts), **options)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    if lead and (parts or scenario.currencies != ("USD",)):
-        raise click.UsageError("Lead's files are written in USD, and without --parts.")
+    if lead and (parts or scenario.shapes or scenario.currencies != ("USD",)):
+        raise click.UsageError("Lead's files are written in USD, and without --parts or --shapes.")
     if (home / "landing" / scenario.program).exists():
         raise click.UsageError(f"{home} already has a program called {scenario.program}.")
     click.echo("code,subject,currency,amount_minor,status,opened_on,resolved_on")

@@ -131,3 +131,8 @@ def test_the_command_adds_a_program_and_never_overwrites_one(tmp_path):
     assert [line.split(",")[0] for line in first.stdout.splitlines()] == ["code", "WRONG_CARD"]
     assert second.exit_code == 2
     assert "already has a program" in second.stderr
+
+
+def test_the_command_refuses_shapes_in_leads_files_before_it_writes_any(tmp_path):
+    assert CliRunner().invoke(main, [str(tmp_path), "--days", "2", "--lead", "--shapes"]).exit_code == 2
+    assert list(tmp_path.iterdir()) == []
