@@ -26,7 +26,7 @@ STORIES_AT_ONCE = 400_000
 """A scenario with no more purchases than this in all is made in one piece, and cleared of coincidences."""
 
 _amount, _day = pl.col("amount"), pl.col("day")
-_is_posting, _counts = pl.col("side") == "ledger", pl.col("repeat").is_null()
+_is_posting, _is_no_repeat = pl.col("side") == "ledger", pl.col("repeat").is_null()
 
 
 class Books:
@@ -37,7 +37,7 @@ class Books:
         self._rows: dict[date, list[pl.DataFrame]] = defaultdict(lambda: [pl.DataFrame(schema=ROW)])
         self._unfunded: dict[date, dict[Batch, int]] = defaultdict(dict)
         self._program_debits: Counter[tuple[date, str]] = Counter()
-        self._file(bulk_transfers(script))
+        self._add_rows(bulk_transfers(script))
         single_transfers(script)
         plant_faults(script)
         if scenario.shapes:
@@ -45,7 +45,7 @@ class Books:
             plant_frauds(script)
         self._parts = plan_parts(script)
         self._settlement_account = next((part for part in self._parts if isinstance(part, SettlementAccount)), None)
-        self._file(script.frame())
+        self._add_rows(script.frame())
         self._balances = self._opening_balances()
         for part in self._parts:
             self._balances = part.open(self._balances)
@@ -61,10 +61,10 @@ class Books:
         step = max(1, STORIES_AT_ONCE // scenario.purchases)
         for offset, day in enumerate(scenario.dates):
             if offset % step == 0:
-                self._buy(scenario.dates[offset : offset + step])
+                self._add_purchases(scenario.dates[offset : offset + step])
             if scenario.reference_data and offset % 7 == 0:
                 yield from reports.reference_data(scenario, day, self._balances)
-            yield from self._close(day)
+            yield from self._play_day(day)
 
     def _opening_balances(self) -> pl.DataFrame:
         scenario = self.scenario
@@ -76,7 +76,7 @@ class Books:
         balances = pl.concat([with_cards, pl.DataFrame(cardless, schema=with_cards.schema, orient="row")])
         return balances.with_columns(currency=currency_of(scenario))
 
-    def _buy(self, days: list[date]) -> None:
+    def _add_purchases(self, days: list[date]) -> None:
         rows = card_rows(self.scenario, days)
         if len(days) == self.scenario.days and not self.scenario.identical:
             rows = without_coincidences(rows)
@@ -84,29 +84,29 @@ class Books:
         waiting = rows.lazy().filter(_day < pl.col("matched_on")).group_by("currency", "day", "matched_on")
         for currency, since, until, amount in waiting.agg(counts_as.sum()).collect().iter_rows():
             self.script.in_transit(currency, amount, since, until)
-        self._file(rows)
+        self._add_rows(rows)
 
-    def _file(self, rows: pl.DataFrame) -> None:
+    def _add_rows(self, rows: pl.DataFrame) -> None:
         for (day,), part in rows.partition_by("day", as_dict=True).items():
             if day <= self.scenario.last:
                 self._rows[day].append(part)
-        matched = pl.col("matched_on").is_between(self._pairs_from, self.scenario.last) & _counts
+        matched = pl.col("matched_on").is_between(self._pairs_from, self.scenario.last) & _is_no_repeat
         matched &= pl.lit(self.scenario.network_files != "totals")
         self.answers.matched.append(rows.select("pair", "twin", "matched_on", "side", "id", "repeat").filter(matched))
 
-    def _close(self, day: date) -> Iterator[Report]:
+    def _play_day(self, day: date) -> Iterator[Report]:
         scenario, script = self.scenario, self.script
         rows = pl.concat(self._rows[day]).lazy()
         del self._rows[day]
         postings, records = rows.filter(_is_posting), rows.filter(~_is_posting)
         for part in self._parts:
             records = part.clear(day, records)
-        settled = records.filter(_counts)
+        settled = records.filter(_is_no_repeat)
         if "foreign" in scenario.parts:
             settled = settled.with_columns(amount=pl.coalesce("settlement_amount", "amount"), currency=SETTLED_IN)
         moved, earned, batches = pl.collect_all(
             [
-                postings.filter(_counts).group_by("balance").agg(_amount.sum()),
+                postings.filter(_is_no_repeat).group_by("balance").agg(_amount.sum()),
                 postings.filter(pl.col("transfer_type") == "program").group_by("currency").agg(-_amount.sum()),
                 settled.group_by("network", "currency").agg(pl.sum("amount", "interchange")),
             ]
@@ -205,6 +205,7 @@ class Books:
         return self._balances.with_columns(held).filter(pl.col("since") <= day, pl.col("held").is_not_null())
 
     def _prove(self, day: date, reported: pl.DataFrame) -> None:
+        """Adds the day's proofs and its standing breaks to the answers."""
         script = self.script
         script.outstanding = [item for item in script.outstanding if day < item.until]
         current = [item for item in script.outstanding if item.since <= day]

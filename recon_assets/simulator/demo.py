@@ -62,9 +62,11 @@ def fill_home(home: Path, last: date) -> Path | None:
     if marker.exists() and marker.read_text() == str(last) and {home / "tieout.toml", home / "landing"} <= set(old):
         return None
     marker.write_text("unfinished")
-    aside = Path(mkdtemp(prefix="earlier-", dir=home)) if old else None
-    for path in old:
-        path.rename(Path(str(aside), path.name))
+    aside = None
+    if old:
+        aside = Path(mkdtemp(prefix="earlier-", dir=home))
+        for path in old:
+            path.rename(aside / path.name)
 
     wayfare, harbor, maple = scenarios(last)
     simulate(home, wayfare)

@@ -9,14 +9,8 @@ from dataclasses import replace
 from datetime import date
 
 from recon_assets.simulator.business_days import DAY, NEVER, business_day_after
+from recon_assets.simulator.rows import balance_id
 from recon_assets.simulator.script import OPENING_FUNDS, Outstanding, Row, Script
-
-
-def _settled(script: Script, day: date) -> Row:
-    purchase = script.purchase(day)
-    script.post(purchase, day, matched_on=day)
-    script.clear(purchase, day, matched_on=day)
-    return purchase
 
 
 def _late(script: Script, day: date) -> date:
@@ -48,7 +42,7 @@ def settled_not_posted(script: Script, wrong: bool) -> None:
 
 def duplicate_posting(script: Script, wrong: bool) -> None:
     day = script.early_day()
-    purchase = _settled(script, day - DAY)
+    purchase = script.matched_purchase(day - DAY)
     if wrong:
         subject = script.post(purchase, day, id=purchase["id"] + 1)
         script.overdue_item("DUPLICATE_POSTING", subject, purchase["currency"], -purchase["amount"], day)
@@ -103,14 +97,14 @@ def wrong_card(script: Script, wrong: bool) -> None:
 def settlement_not_funded(script: Script, wrong: bool) -> None:
     for heals in (False, True):
         day = script.early_day()
-        purchase = _settled(script, day)
+        purchase = script.matched_purchase(day)
         if wrong:
             script.funding.setdefault(script.batch_of(purchase, day), _late(script, day) if heals else NEVER)
 
 
 def network_totals_mismatch(script: Script, wrong: bool) -> None:
     day = script.early_day()
-    purchase, extra = _settled(script, day), -script.amount()
+    purchase, extra = script.matched_purchase(day), -script.amount()
     if wrong and script.scenario.network_files == "both":
         network, currency, _ = batch = script.batch_of(purchase, day)
         script.overstated_totals[batch] = extra
@@ -163,7 +157,7 @@ def balance_mismatch(script: Script, wrong: bool) -> None:
         until, currency = day + 2 * DAY if heals else NEVER, script.scenario.currency_of(balance)
         if wrong:
             script.misreported.append((balance, excess, day, until))
-            script.difference("BALANCE_MISMATCH", f"bal_{balance:08d}", currency, -excess, day, until)
+            script.difference("BALANCE_MISMATCH", balance_id(balance), currency, -excess, day, until)
 
 
 def balance_missing(script: Script, wrong: bool) -> None:
@@ -172,7 +166,7 @@ def balance_missing(script: Script, wrong: bool) -> None:
         dormant, until = script.cardless_customer(script.scenario.start - DAY, held), day + DAY if heals else NEVER
         if wrong:
             script.misreported.append((dormant["balance"], None, day, until))
-            script.difference("BALANCE_MISSING", f"bal_{dormant['balance']:08d}", dormant["currency"], held, day, until)
+            script.difference("BALANCE_MISSING", balance_id(dormant["balance"]), dormant["currency"], held, day, until)
 
 
 def internal_imbalance(script: Script, wrong: bool) -> None:
@@ -212,7 +206,7 @@ def fbo_shortfall(script: Script, wrong: bool) -> None:
 
 def duplicate_id(script: Script, wrong: bool) -> None:
     day = script.early_day()
-    resent, reused = _settled(script, day - DAY), _settled(script, day - DAY)
+    resent, reused = script.matched_purchase(day - DAY), script.matched_purchase(day - DAY)
     other: Row = script.purchase(day) | {"id": reused["id"], "repeat": True}
     network_too = script.scenario.resent_records and script.scenario.network_files != "totals"
     # A row that is sent again unchanged is no fault.

@@ -70,10 +70,7 @@ def fees_that_take_the_customers_money(script: Script) -> None:
 
 def _busy_batch(script: Script) -> Batch:
     day = script.early_day()
-    purchase = script.purchase(day)
-    script.post(purchase, day, matched_on=day)
-    script.clear(purchase, day, matched_on=day)
-    return script.batch_of(purchase, day)
+    return script.batch_of(script.matched_purchase(day), day)
 
 
 def paid_check_for_a_batch(script: Script) -> None:

@@ -94,6 +94,10 @@ def _hex() -> pl.Series:
     return pl.Series([f"{number:04x}" for number in range(2**16)])
 
 
+def balance_id(number: int) -> str:
+    return f"bal_{number:08d}"
+
+
 def named(prefix: str) -> pl.Expr:
     """The id of a balance, or of its card, account or holder."""
     return pl.lit(f"{prefix}_") + digits(pl.col("balance"), 8)

@@ -1,4 +1,4 @@
-"""Holds a reconciliation's exports to a scenario's answers."""
+"""Compares a reconciliation's exports with a scenario's answers."""
 
 from collections.abc import Iterator
 from datetime import date

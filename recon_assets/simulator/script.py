@@ -137,6 +137,10 @@ class Script:
     def overdue(self, day: date) -> date:
         return self.scenario.due(day) + DAY
 
+    def soon(self, day: date) -> date:
+        """The same business day, or the next."""
+        return business_day_after(day, self.random.randrange(2))
+
     def customer(self, balance: int | None = None) -> Row:
         balance = self.random.randrange(self.scenario.balances) if balance is None else balance
         return {"balance": balance, "currency": self.scenario.currency_of(balance)}
@@ -178,6 +182,13 @@ class Script:
 
     def clear(self, item: Row, day: date, **changes: object) -> str:
         return self._add(item | {"id": item["id"] + 8, "interchange": -item["amount"] // 100} | changes, "network", day)
+
+    def matched_purchase(self, day: date) -> Row:
+        """A new purchase that is posted and cleared on this day."""
+        purchase = self.purchase(day)
+        self.post(purchase, day, matched_on=day)
+        self.clear(purchase, day, matched_on=day)
+        return purchase
 
     def _add(self, row: Row, side: str, day: date) -> str:
         self.rows.append(row | {"side": side, "day": day})

@@ -27,19 +27,15 @@ def settle(script: Script, postings: list[tuple[Row, date]], entries: list[tuple
     script.one_payment(*ids)
 
 
-def _soon(script: Script, day: date) -> date:
-    return script.random.choice([day, business_day_after(day)])
-
-
 def groups_in_one_entry(script: Script) -> None:
     day, credit, debit = script.early_day(), script.amount(5_000_00, 9_000_00), -script.amount()
     postings = [(ach(script, amount, script.group()), day) for amount in (credit, debit)]
-    settle(script, postings, [(credit + debit, _soon(script, day), "ACH SETTLEMENT", None)])
+    settle(script, postings, [(credit + debit, script.soon(day), "ACH SETTLEMENT", None)])
 
 
 def group_in_gross_entries(script: Script) -> None:
     day, group = script.early_day(), script.group()
-    credits, debit, booked = [script.amount(), script.amount()], -script.amount(), _soon(script, day)
+    credits, debit, booked = [script.amount(), script.amount()], -script.amount(), script.soon(day)
     postings = [(ach(script, amount, group), day) for amount in (*credits, debit)]
     settle(script, postings, [(sum(credits), booked, "ACH CREDITS", None), (debit, booked, "ACH DEBITS", None)])
 
@@ -55,7 +51,7 @@ def group_over_two_days(script: Script) -> None:
 def ungrouped_postings_in_one_entry(script: Script) -> None:
     day, amounts = script.early_day(), [script.amount() for _ in range(script.random.randint(2, 6))]
     postings = [(ach(script, amount, None), day) for amount in amounts]
-    settle(script, postings, [(sum(amounts), _soon(script, day), "ACH CREDITS", None)])
+    settle(script, postings, [(sum(amounts), script.soon(day), "ACH CREDITS", None)])
 
 
 def round_wire_under_the_banks_reference(script: Script) -> None:
@@ -63,14 +59,14 @@ def round_wire_under_the_banks_reference(script: Script) -> None:
     wire = script.transfer("wire", amount, script.customer_in_first_currency()) | {
         "settlement_group_id": script.group()
     }
-    settle(script, [(wire, day)], [(amount, _soon(script, day), "WIRE OUT", None)])
+    settle(script, [(wire, day)], [(amount, script.soon(day), "WIRE OUT", None)])
 
 
 def equal_wire_and_check(script: Script) -> None:
     """Only their rails tell them apart. The check is paid after the usual window, but inside its own."""
     day, amount = script.early_day(), -script.round_amount()
     late = business_day_after(day, script.scenario.window_days + 2)
-    for rail, booked, description in (("wire", _soon(script, day), "WIRE OUT"), ("check", late, "CHECK PAID")):
+    for rail, booked, description in (("wire", script.soon(day), "WIRE OUT"), ("check", late, "CHECK PAID")):
         posting = script.transfer(rail, amount, script.customer_in_first_currency())
         settle(script, [(posting, day)], [(amount, booked, description, None)])
 
@@ -97,7 +93,7 @@ def wire_that_looks_like_the_programs_own(script: Script) -> None:
 
 def move_between_own_accounts(script: Script) -> None:
     day, amount, currency = script.early_day(), script.round_amount(), script.scenario.currencies[0]
-    arrives = _soon(script, day)
+    arrives = script.soon(day)
     leaves = script.bank(day, -amount, currency, "BOOK TRANSFER")
     script.one_payment(leaves, script.bank(arrives, amount, currency, "BOOK TRANSFER", account=SECOND_ACCOUNT))
     script.in_transit(currency, -amount, day, arrives)
@@ -129,9 +125,7 @@ def records_that_cancel(script: Script) -> None:
 
 def won_dispute(script: Script) -> None:
     day = script.early_day()
-    purchase = script.purchase(day - DAY)
-    script.post(purchase, day - DAY, matched_on=day - DAY)
-    script.clear(purchase, day - DAY, matched_on=day - DAY)
+    purchase = script.matched_purchase(day - DAY)
     back: Row = purchase | {"id": purchase["id"] + 1, "amount": -purchase["amount"], "pair": None}
     script.post(back, day, transfer_type="program", type="refund")
     repaid = day + DAY * script.random.randint(0, 8)

@@ -23,7 +23,7 @@ class _Account(Part):
 
     def move_programs_money(self, amount: int, account: str, day: date, reference: str | None) -> None:
         """Into an account outside the proof or, if negative, back from it."""
-        script, arrives = self.script, self.soon(day)
+        script, arrives = self.script, self.script.soon(day)
         source, target = (FIRST_ACCOUNT, account) if amount > 0 else (account, FIRST_ACCOUNT)
         self.legs(abs(amount), source, target, day, arrives, reference)
         script.move(arrives, "program_funds", self.currency, -amount)
@@ -87,7 +87,7 @@ class SweepAccount(_Account):
             is_recall = script.random.random() < 0.4 and amount < placed
             source, target = (SWEEP, FIRST_ACCOUNT) if is_recall else (FIRST_ACCOUNT, SWEEP)
             placed += -amount if is_recall else amount
-            arrives = self.soon(day)
+            arrives = script.soon(day)
             self.legs(amount, source, target, day, arrives, f"SWEEP {day:%m%d}" if is_round else None)
             script.in_transit(currency, -amount, day, arrives)
         self._leg_that_does_not_come()

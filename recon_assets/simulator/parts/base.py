@@ -51,10 +51,6 @@ class Part:
     def has(self, fault: str) -> bool:
         return fault in self.scenario.faults
 
-    def soon(self, day: date) -> date:
-        """The same business day, or the next."""
-        return business_day_after(day, self.script.random.randrange(2))
-
     def late_or_never(self, overdue: date) -> date:
         """When a fault that shows on this day is put right."""
         return self.script.random.choice([business_day_after(overdue), NEVER])

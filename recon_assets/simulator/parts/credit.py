@@ -10,6 +10,7 @@ from recon_assets.simulator.business_days import DAY, NEVER, business_day_after
 from recon_assets.simulator.parts.base import Part
 from recon_assets.simulator.parts.debts import Debt
 from recon_assets.simulator.reports import Report, Total
+from recon_assets.simulator.rows import balance_id
 from recon_assets.simulator.script import FIRST_ACCOUNT, OPENING_FUNDS, Row
 
 _SALES = {
@@ -67,7 +68,9 @@ class Credit(Part):
         until = self.late_or_never(overdue)
         if self.has("RECEIVABLE_NOT_SOLD"):
             self._passed_over[customer["balance"]] = until
-            self.script.alarm("RECEIVABLE_NOT_SOLD", _name(customer), customer["currency"], amount, overdue, until)
+            self.script.alarm(
+                "RECEIVABLE_NOT_SOLD", balance_id(customer["balance"]), customer["currency"], amount, overdue, until
+            )
 
     def _sold_twice(self) -> None:
         """A sale of a debt that the customer does not have. It is paid for, and perhaps bought back."""
@@ -76,7 +79,9 @@ class Credit(Part):
         if self.has("RECEIVABLE_OVERSOLD"):
             for sold_on, amount in ((day, principal), (until, -principal)):
                 self._offer(f"X{sold_on:%y%m%d}", sold_on, customer["currency"], {customer["balance"]: amount}, sold_on)
-            script.difference("RECEIVABLE_OVERSOLD", _name(customer), customer["currency"], principal, day, until)
+            script.difference(
+                "RECEIVABLE_OVERSOLD", balance_id(customer["balance"]), customer["currency"], principal, day, until
+            )
 
     def _not_paid_for(self, seasoning: int) -> None:
         for fault, short in (("TRANSFER_NOT_SETTLED", None), ("AMOUNT_MISMATCH", 250_00)):
@@ -94,7 +99,7 @@ class Credit(Part):
             part = "overpaid" if amount > 0 else "sold" if self._seasoning else "held"
             self._debts[balance] = Debt(currency, Counter({part: abs(amount)}))
             if part == "sold" and amount:
-                sale = {"sale_id": "opening", "balance_id": _name({"balance": balance}), "currency": currency}
+                sale = {"sale_id": "opening", "balance_id": balance_id(balance), "currency": currency}
                 self._sales[eve].append(sale | {"principal": -amount, "price": -amount})
                 script.accounts[FIRST_ACCOUNT, currency] -= amount
                 script.move(eve, "receivables_sold", currency, -amount)
@@ -169,7 +174,7 @@ class Credit(Part):
         script, sale_id = self.script, f"SALE-{name}"
         prices = {balance: principal + max(principal, 0) * 18 * 3 // 36_500 for balance, principal in sold.items()}
         for balance, principal in sold.items():
-            row = {"sale_id": sale_id, "balance_id": _name({"balance": balance}), "currency": currency}
+            row = {"sale_id": sale_id, "balance_id": balance_id(balance), "currency": currency}
             self._sales[day].append(row | {"principal": principal, "price": prices[balance]})
         price = sum(prices.values())
         script.move(day, "bank_income", currency, price - sum(sold.values()))
@@ -190,7 +195,3 @@ class Credit(Part):
         spare += min(script.figures["conversion", self.currency], 0)
         if self.has("PROGRAM_FUNDS_OVERDRAWN") and day >= self._withdrawal and spare < 0:
             script.alarm("PROGRAM_FUNDS_OVERDRAWN", self.currency, self.currency, spare, day)
-
-
-def _name(customer: Row) -> str:
-    return f"bal_{customer['balance']:08d}"

@@ -6,6 +6,7 @@ import polars as pl
 
 from recon_assets.simulator.business_days import DAY, NEVER
 from recon_assets.simulator.parts.base import Part
+from recon_assets.simulator.rows import balance_id
 from recon_assets.simulator.script import Outstanding
 
 
@@ -17,7 +18,7 @@ class Holds(Part):
         self._stale: list[Outstanding] = []
         for balance, days in zip(script.random.sample(range(self.scenario.balances), 2), (2, None), strict=True):
             day, hold, currency = script.early_day(), script.amount(10_00, 300_00), self.scenario.currency_of(balance)
-            until, subject = day + days * DAY if days else NEVER, f"bal_{balance:08d}"
+            until, subject = day + days * DAY if days else NEVER, balance_id(balance)
             if self._has_posted and self.has("AVAILABLE_MISMATCH"):
                 self._stale.append(Outstanding(currency, hold, day, until, day, "AVAILABLE_MISMATCH", subject, False))
         script.outstanding += self._stale

@@ -49,7 +49,7 @@ class NonPostedCash(Part):
     def _posted_in_time(self) -> None:
         """The bank or the list may be a day ahead, and the list may still have it on the day of its posting."""
         script, wire, day = self.script, self._wire(), self.script.early_day()
-        booked, listed = script.random.choice([(day, day), (day, self.soon(day)), (self.soon(day), day)])
+        booked, listed = script.random.choice([(day, day), (day, script.soon(day)), (script.soon(day), day)])
         posted = business_day_after(day, script.random.randint(2, self._window))
         reference = self._list(wire, listed, posted, leaves=posted + DAY * script.random.randrange(2))
         self._book(wire, booked, script.random.choice([reference, None]))
@@ -60,7 +60,7 @@ class NonPostedCash(Part):
     def _sent_back(self) -> None:
         script, wire, day = self.script, self._wire(), self.script.early_day()
         leaves = business_day_after(day, 2)
-        returned = self.soon(leaves)
+        returned = script.soon(leaves)
         self._book(wire, day, self._list(wire, day, leaves))
         script.payments[-1].add(script.bank(returned, -wire["amount"], self.currency, "WIRE OUT RETURNED FUNDS"))
         script.in_transit(self.currency, wire["amount"], leaves, returned)
