@@ -15,7 +15,7 @@ class BreakCode(Declared):
     control: Control | None
     """The control that it fails, unless the finding names another. None for a break about a file or a decision."""
     subject: str
-    """What its subject is."""
+    """What its subject is. `tieout trace` looks for the subject in each column of ids that this names."""
     meaning: str
     remedy: str
     holds_money: bool = False

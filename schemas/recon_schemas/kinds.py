@@ -17,9 +17,8 @@ BANK_TRANSFER_TYPES = ("ach", "wire", "check", "bank_transfer")
 TRANSFER_TYPES = ("card", *BANK_TRANSFER_TYPES, "internal", "program")
 MEMO = "memo"
 """The `transfer_type` of a posting that changes no balance and moves no cash, such as accrued interest."""
-LINES_PER_MEMBER = 10**9
-"""Line 12 of the third file in a zip is recorded as 2,000,000,012, so that no two rows have the same line."""
 TOKEN_PREFIX = "tok_"
+"""How the token of a card or account number starts."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +59,8 @@ class Kind(Contract):
         return False
 
 
+LINES_PER_MEMBER = 10**9
+"""Line 12 of the third file in a zip is recorded as 2,000,000,012, so that no two rows have the same line."""
 ORIGIN = (
     Column("business_date", "The day the row belongs to.", pl.Date, required=True),
     Column("file", "The file it came from, as a path under the landing folder.", required=True),
@@ -77,12 +78,12 @@ REMAINDER = Column(
     "What the amount has beyond its minor units, in millionths of the major unit. Null unless a layout keeps it.",
     pl.Int64,
 )
-LINE_TYPES = ("opening", "entry", "closing")
 _AS_CHANGE = Column(
     "listed_as_change", "True if its file lists only the balances that changed, and the others stand.", pl.Boolean
 )
 PAGES = ("first_page", "middle_page", "last_page")
 HALVES = ("entries", "balances")
+"""The parts of a statement that comes as two files."""
 _STATEMENT_PARTS = (
     Column("part", "Which part of a statement the line is in; null for a whole one.", allowed=(*PAGES, *HALVES)),
     Column("page", "The page's number, where a statement is split and the bank gives it.", pl.Int64),
@@ -213,6 +214,7 @@ NETWORK = Kind(
     ),
 )
 
+LINE_TYPES = ("opening", "entry", "closing")
 FBO = Kind(
     name="fbo",
     grain="A line of the bank's statement.",

@@ -13,7 +13,7 @@ from recon_assets.engine.findings import Assessment, about_currencies, as_proof_
 from recon_schemas import figures, kinds
 from recon_schemas.break_codes import STATEMENT_GAP
 from recon_schemas.settings.accounts import OUTSIDE_ROLES, is_same_account, tidy_account
-from recon_schemas.tables.proof import BANK_POSITIONS
+from recon_schemas.tables.balances import BANK_POSITIONS
 
 _SHOWN_DIGITS = 4
 """An account number is shown by its end alone, as it goes into webhooks and reports."""

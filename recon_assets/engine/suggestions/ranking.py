@@ -9,7 +9,7 @@ from recon_assets.engine.suggestions.candidates import BANK_ORDERS, CARD_ORDERS,
 from recon_schemas import sides
 from recon_schemas.declared import rows_of
 from recon_schemas.money import major
-from recon_schemas.tables.proof import SUGGESTIONS
+from recon_schemas.tables.matching import SUGGESTIONS
 
 SUGGESTED = 3
 """Candidates for each item."""

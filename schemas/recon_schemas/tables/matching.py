@@ -1,4 +1,4 @@
-"""The tables that matching produces."""
+"""The tables that matching produces, and the partners that are suggested for what it leaves open."""
 
 from dataclasses import replace
 
@@ -241,5 +241,49 @@ FUND_MOVEMENTS = Contract(
         money_column("amount", "Positive when the figure grows.", *_AMOUNTS),
         currency_of(*_ITEM_ROWS),
         Column("figure", "The figure that it changes; null for program funds.", allowed=tuple(f.name for f in CARRIED)),
+    ),
+)
+
+SUGGESTIONS = Contract(
+    name="suggestions",
+    grain="A likely partner of an open item, for a person to judge. It moves no figure.",
+    columns=(
+        Column(
+            "item_id",
+            "The open item; for several postings of a settlement group, the group.",
+            required=True,
+            sources=column_of("item_id", "open_items"),
+        ),
+        Column("side", "Who has the item.", required=True, allowed=tuple(SIDES), sources=("open_items.side",)),
+        Column(
+            "rank",
+            "The candidate's place among the item's, from 1.",
+            pl.Int64,
+            required=True,
+            sources=("open_items.amount_minor", "open_items.item_date", "open_items.description"),
+        ),
+        Column(
+            "candidate_id", "The open item or group on the other side.", required=True, sources=("open_items.item_id",)
+        ),
+        money_column("difference", "The candidate's amount minus the item's.", "open_items.amount_minor"),
+        Column(
+            "evidence", "What agrees and what differs, in words.", required=True, sources=("open_items.description",)
+        ),
+        currency_of("open_items"),
+        Column("item_date", "The item's business date.", pl.Date, required=True, sources=("open_items.item_date",)),
+        Column(
+            "candidate_side",
+            "Who has the candidate.",
+            required=True,
+            allowed=tuple(SIDES),
+            sources=("open_items.side",),
+        ),
+        Column(
+            "candidate_date",
+            "The candidate's business date.",
+            pl.Date,
+            required=True,
+            sources=("open_items.item_date",),
+        ),
     ),
 )

@@ -1,15 +1,13 @@
-"""The tables of balances, findings, the FBO proof and breaks."""
+"""The tables that say how a day came out: its findings, the FBO proof, its breaks and its controls."""
 
 from dataclasses import replace
-from typing import get_args
 
 import polars as pl
 
 from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.controls import CONTROLS
 from recon_schemas.figures import FBO_BALANCE, FIGURES, IN_BREAKS, ITEMISED, SHARES, UNEXPLAINED, Figure
-from recon_schemas.settings.accounts import Role
-from recon_schemas.sides import SIDES
+from recon_schemas.tables.balances import BANK_POSITIONS, ROLL_FORWARD
 from recon_schemas.tables.contract import Column, Contract, RowRule
 from recon_schemas.tables.lineage import column_of, currency_of, money_column
 
@@ -17,90 +15,6 @@ _STATUS = pl.col("status")
 _SUM_OF_SHARES = pl.sum_horizontal((figure.minor for figure in SHARES), ignore_nulls=False)
 _AMOUNT_HAS_CURRENCY = RowRule(
     "An amount has a currency.", pl.col("amount_minor").is_null() | pl.col("currency").is_not_null()
-)
-
-ROLL_FORWARD = Contract(
-    name="roll_forward",
-    grain="One balance: Tieout's running figure beside the reported one.",
-    version=2,
-    unique=("balance_id", "currency"),
-    columns=(
-        Column(
-            "balance_id", "The balance.", required=True, sources=column_of("balance_id", "balances", "transactions")
-        ),
-        currency_of("balances", "transactions"),
-        money_column("postings", "The day's postings.", "transactions.amount_minor"),
-        money_column(
-            "running",
-            "The opening plus every posting since; null if a missing file hides it.",
-            "balances.balance_minor",
-            "transactions.amount_minor",
-            required=False,
-        ),
-        money_column("reported", "What the program reports.", "balances.balance_minor", required=False),
-        money_column(
-            "difference",
-            "Running minus reported, when last compared.",
-            "balances.balance_minor",
-            "transactions.amount_minor",
-        ),
-        Column(
-            "left_out",
-            "Whether the last balances reported left it out.",
-            pl.Boolean,
-            required=True,
-            sources=("balances.balance_id",),
-        ),
-        Column(
-            "opening_remainder",
-            "The remainder at the start of the day.",
-            pl.Int64,
-            sources=column_of("remainder", "balances", "transactions"),
-        ),
-        money_column(
-            "rounding",
-            "What the day's remainders added to the running figure; null if nothing.",
-            "transactions.remainder",
-            required=False,
-        ),
-        Column(
-            "remainder",
-            "What the running figure has beyond its minor units, in millionths of the major unit; null if nothing.",
-            pl.Int64,
-            sources=column_of("remainder", "balances", "transactions"),
-        ),
-    ),
-)
-
-BANK_POSITIONS = Contract(
-    name="bank_positions",
-    grain="One bank account in one currency at the end of the day.",
-    version=2,
-    unique=("account", "currency"),
-    columns=(
-        Column(
-            "account", "The account's number; empty if statements give none.", required=True, sources=("fbo.account",)
-        ),
-        currency_of("fbo"),
-        money_column("closing", "Its last closing balance.", "fbo.amount_minor"),
-        Column("stated_on", "The date of that statement.", pl.Date, required=True, sources=("fbo.business_date",)),
-        money_column("gap", "The sum, to date, of each opening minus the closing before it.", "fbo.amount_minor"),
-        money_column(
-            "unseen", "The same, across statements that are still missing.", "fbo.amount_minor", "file_gaps.file_date"
-        ),
-        Column(
-            "absent_since",
-            "The first business day on which the bank's files left it out.",
-            pl.Date,
-            sources=("fbo.account",),
-        ),
-        Column(
-            "role",
-            "Its role in `bank_accounts`; null for an FBO account.",
-            allowed=get_args(Role),
-            sources=("fbo.account",),
-        ),
-    ),
 )
 
 
@@ -124,7 +38,7 @@ _IN_BREAKS = (
     "non_posted_cash.amount_minor",
     "receivables.oversold_minor",
 )
-_FINDING_TABLES = ("open_items", "differences", "roll_forward", "bank_positions")
+_FINDING_TABLES = ("open_items", "differences", ROLL_FORWARD.name, BANK_POSITIONS.name)
 
 REFERENCE_FINDINGS = Contract(
     name="reference_findings",
@@ -366,49 +280,5 @@ CONTROL_RESULTS = Contract(
         ),
         Column("open_breaks", "Its open or accepted breaks.", pl.Int64, required=True, sources=("breaks.break_id",)),
         Column("waiting_for", "The files it lacks.", sources=("file_gaps.subject",)),
-    ),
-)
-
-SUGGESTIONS = Contract(
-    name="suggestions",
-    grain="A likely partner of an open item, for a person to judge. It moves no figure.",
-    columns=(
-        Column(
-            "item_id",
-            "The open item; for several postings of a settlement group, the group.",
-            required=True,
-            sources=column_of("item_id", "open_items"),
-        ),
-        Column("side", "Who has the item.", required=True, allowed=tuple(SIDES), sources=("open_items.side",)),
-        Column(
-            "rank",
-            "The candidate's place among the item's, from 1.",
-            pl.Int64,
-            required=True,
-            sources=("open_items.amount_minor", "open_items.item_date", "open_items.description"),
-        ),
-        Column(
-            "candidate_id", "The open item or group on the other side.", required=True, sources=("open_items.item_id",)
-        ),
-        money_column("difference", "The candidate's amount minus the item's.", "open_items.amount_minor"),
-        Column(
-            "evidence", "What agrees and what differs, in words.", required=True, sources=("open_items.description",)
-        ),
-        currency_of("open_items"),
-        Column("item_date", "The item's business date.", pl.Date, required=True, sources=("open_items.item_date",)),
-        Column(
-            "candidate_side",
-            "Who has the candidate.",
-            required=True,
-            allowed=tuple(SIDES),
-            sources=("open_items.side",),
-        ),
-        Column(
-            "candidate_date",
-            "The candidate's business date.",
-            pl.Date,
-            required=True,
-            sources=("open_items.item_date",),
-        ),
     ),
 )
