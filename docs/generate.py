@@ -40,6 +40,13 @@ def _section_of(annotation: object) -> type[BaseModel] | None:
     return next(filter(None, map(_section_of, get_args(annotation))), None)
 
 
+def _default(value: object) -> str:
+    if value is PydanticUndefined:
+        return "required"
+    text = json.dumps(to_jsonable_python(value, fallback=str))
+    return "" if text in ("null", "[]", "{}", '"0001-01-01"', '"9999-12-31"') else f"`{text}`"
+
+
 def _settings(section: type[BaseModel], path: str, given: object = None) -> Iterator[str]:
     rows, nested = [], []
     for name, field in section.model_fields.items():
@@ -54,15 +61,7 @@ def _settings(section: type[BaseModel], path: str, given: object = None) -> Iter
             value = (
                 getattr(given, name) if isinstance(given, BaseModel) else field.get_default(call_default_factory=True)
             )
-            text = "required" if value is PydanticUndefined else json.dumps(to_jsonable_python(value, fallback=str))
-            default = (
-                ""
-                if text in ("null", "[]", "{}", '"0001-01-01"', '"9999-12-31"')
-                else text
-                if text == "required"
-                else f"`{text}`"
-            )
-            rows.append((f"`{name}`", default, field.description or ""))
+            rows.append((f"`{name}`", _default(value), field.description or ""))
     yield f"## `{path}`\n\n{section.__doc__}" if path else "## Top level"
     yield _table(("Setting", "Default", "Meaning"), rows)
     for arguments in nested:

@@ -16,7 +16,7 @@ from typing import Any
 
 import dagster as dg
 
-from recon_assets.defs.due import Outlook
+from recon_assets.defs.due import UPLOAD_PATIENCE, Outlook
 from recon_assets.defs.liveness import JOB, RUN_LOCK, is_ours
 from recon_assets.defs.partitions import partition_key
 from recon_assets.defs.run_tags import PROGRAM_TAG, THROUGH_TAG, reach_of, size_tags
@@ -39,8 +39,6 @@ INTAKE_JOB = "take_in_files"
 QUEUE_SECONDS = 5
 TICK_SECONDS = 20
 """The sensor starts on no further program after this long. Those it left come first in the next tick."""
-UPLOAD_PATIENCE = 900
-"""For how many seconds uploads that never settle may hold a program up."""
 RETRY_SECONDS = (10, 30, 60, 120, 300, 900)
 _SCHEDULE_FIRST = timedelta(minutes=2)
 """The sensor's clock is behind by this, so that it takes up only the cutoffs that the schedule missed."""
@@ -148,7 +146,7 @@ class Automation:
                 context.log.exception(f"{program} could not be checked.")
                 outcome = "could not be checked; see the tick's log"
                 if memory.looked_at >= memory.quiet_until:  # A run meets the same trouble, and raises an alarm.
-                    outcome = _counted(memory, _take_in(home, program, 0))
+                    outcome = _with_back_off(memory, _take_in(home, program, 0))
             if isinstance(outcome, dg.RunRequest):
                 requests.append(outcome)
             else:
@@ -185,9 +183,9 @@ class Automation:
                 or outlook.has_files_for_due_days
                 or (has_failed and latest and latest.job_name != INTAKE_JOB)
             ):
-                return _counted(memory, self._reconcile(outlook, plan.last))
+                return _with_back_off(memory, self._reconcile(outlook, plan.last))
         if outlook.new_files or has_failed:
-            return _counted(memory, _take_in(home, program, outlook.input_bytes))
+            return _with_back_off(memory, _take_in(home, program, outlook.input_bytes))
         memory.quiet_until, memory.attempts = now + home.settings.deployment.listing_seconds, 0
         return _NOTHING_DUE
 
@@ -211,8 +209,8 @@ def _take_in(home: Home, program: str, input_bytes: int) -> dg.RunRequest:
     return dg.RunRequest(job_name=INTAKE_JOB, tags={PROGRAM_TAG: program} | size_tags(home.settings, input_bytes))
 
 
-def _counted(memory: _Memory, request: dg.RunRequest) -> dg.RunRequest:
-    """Each run that changes nothing doubles, or so, the wait for the next."""
+def _with_back_off(memory: _Memory, request: dg.RunRequest) -> dg.RunRequest:
+    """Each run that changes nothing lengthens the wait for the next."""
     memory.quiet_until = memory.looked_at + RETRY_SECONDS[min(memory.attempts, len(RETRY_SECONDS) - 1)]
     memory.attempts += 1
     return request

@@ -16,6 +16,8 @@ from recon_assets.pipeline.stages import STAGE_OF
 from recon_home.folders import FileInfo
 from recon_home.home import Home
 
+UPLOAD_PATIENCE = 900
+"""For how many seconds uploads that never settle may hold a program up."""
 _DAY = timedelta(1)
 
 

@@ -39,6 +39,8 @@ LISTED = 20
 """The most rows of any list of files, causes or breaks."""
 _LONGEST_TEXT = 400
 _FILE_COLUMN = f"{LANDED_FILES.name}.file"
+_EXPLAINED = (FBO_PROOF.name, BREAKS.name, CONTROL_RESULTS.name)
+"""The tables that link to the workbench, and say what a restatement moved whether or not their own rows changed."""
 
 Metadata = dict[str, Any]
 
@@ -215,10 +217,6 @@ class Partitions:
         if table in _EXPLAINED and (moved := _moves(last, with_breaks=table == BREAKS.name)):
             metadata["moved"] = as_table(moved)
         return metadata
-
-
-_EXPLAINED = (FBO_PROOF.name, BREAKS.name, CONTROL_RESULTS.name)
-"""The tables that say what a restatement moved, whether or not their own rows changed."""
 
 
 def _moves(restatement: Restatement, with_breaks: bool) -> list[dict[str, str]]:

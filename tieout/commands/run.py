@@ -17,8 +17,6 @@ from tieout.commands.shared import DAY, chosen_programs, open_home
 if TYPE_CHECKING:
     from recon_home.home import Home
 
-_UPLOAD_PATIENCE = 900
-
 
 @click.command()
 @click.option("--program", "programs", multiple=True, help="Only this program; may be repeated. [default: all]")
@@ -56,12 +54,12 @@ def _land_uploads(home: Home, programs: tuple[str, ...]) -> list[str]:
 
 def _last_due(home: Home, program: str) -> date | None:
     """As far as the landing sensor would go, but never past the newest file. It takes the files in to find out."""
-    from recon_assets.defs.due import Outlook, last_due
+    from recon_assets.defs.due import UPLOAD_PATIENCE, Outlook, last_due
     from recon_assets.pipeline.runner import lock_program, read_catalog
     from recon_assets.review.figures.program import last_overdue
 
     overdue = last_overdue(home.settings.program(program), datetime.now(UTC))
-    patience = time.monotonic() + _UPLOAD_PATIENCE
+    patience = time.monotonic() + UPLOAD_PATIENCE
     while Outlook(home, program, overdue).is_uploading and time.monotonic() < patience:
         time.sleep(1)
     with lock_program(home, program) as runner:

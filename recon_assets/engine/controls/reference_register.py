@@ -47,7 +47,7 @@ def not_among(rows: pl.DataFrame, known: pl.DataFrame, *key: str) -> pl.DataFram
 
 @dataclass(frozen=True)
 class Register:
-    """What is in force at the end of a day. A kind that is not sent is empty, and nothing is held to it."""
+    """What is in force at the end of a day. A kind that is not sent is empty, and nothing is checked against it."""
 
     date: date
     entities: pl.DataFrame

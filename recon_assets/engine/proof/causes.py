@@ -76,15 +76,14 @@ def explain(day: Day, breaks: pl.DataFrame, before: pl.DataFrame, clues: Clues) 
     """The `breaks` table with its causes filled in. `before` is the previous day's."""
     if breaks.is_empty():
         return breaks
-    found = []
-    stands = _CODE.is_in(_EXPLAINED) & (pl.col("status") != "resolved")
+    needs_cause = _CODE.is_in(_EXPLAINED) & (pl.col("status") != "resolved")
     same = ["break_id", "amount_minor"]
-    both = _with_causes(breaks, before.filter(stands).select(*same, "cause", "remedy", is_known=True), same)
-    if (new := both.filter(stands, pl.col("is_known").is_null())).height:
-        looked_up = (rows for rows in _find_causes(day, new, breaks.filter(stands), clues) if rows.height)
-        found += [rows.join(new, on="break_id", how="semi") for rows in looked_up]
-    if found := [rows for rows in found if rows.height]:
-        both = _with_causes(both, pl.concat(found).drop_nulls("cause").unique("break_id", keep="first"), ["break_id"])
+    both = _with_causes(breaks, before.filter(needs_cause).select(*same, "cause", "remedy", is_known=True), same)
+    if (new := both.filter(needs_cause, pl.col("is_known").is_null())).height:
+        looked_up = (rows for rows in _find_causes(day, new, breaks.filter(needs_cause), clues) if rows.height)
+        if found := [rows.join(new, on="break_id", how="semi") for rows in looked_up]:
+            causes = pl.concat(found).drop_nulls("cause").unique("break_id", keep="first")
+            both = _with_causes(both, causes, ["break_id"])
     if clues.proof[UNEXPLAINED.minor].ne(0).any():
         both = _with_causes(both, _unexplained_money(day, clues.proof), ["break_id"])
     return both.drop("is_known")

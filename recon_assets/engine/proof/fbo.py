@@ -160,10 +160,11 @@ def _find_faults(day: Day, proof: dict[str, Any], earlier: list[dict[str, Any]])
     )
     if owed or lacking or unexplained:
         # Every later movement is an item or a difference, so what is unexplained was there from the start.
-        causes = [f"{shown(unexplained)} is unexplained, which points to the opening figures."] * bool(unexplained)
-        causes += [f"Breaks hold {shown(owed)} that is owed and {shown(-lacking)} that is lacking."] * bool(
-            owed or lacking
-        )
+        causes = []
+        if unexplained:
+            causes.append(f"{shown(unexplained)} is unexplained, which points to the opening figures.")
+        if owed or lacking:
+            causes.append(f"Breaks hold {shown(owed)} that is owed and {shown(-lacking)} that is lacking.")
         yield finding(FBO_MISMATCH, proof[IN_BREAKS.minor] + unexplained, " ".join(causes))
     if proof["cover_minor"] < 0:
         cause = (

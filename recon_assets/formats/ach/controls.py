@@ -1,4 +1,4 @@
-"""Holds every batch control and file control of a NACHA file against the records that it closes."""
+"""Checks every batch control and file control of a NACHA file against the records that it closes."""
 
 from typing import NamedTuple
 

@@ -44,7 +44,7 @@ _OPPOSITE: dict[Direction, Direction] = {"pays": "receives", "receives": "pays"}
 DECIMALS_UNCONFIRMED = "Visa's implied decimals are unconfirmed for a currency that does not have two."
 SET_DECIMALS = 'Check the bank\'s manual, and set networks.visa.amount_decimals to "currency" or "two".'
 
-_FINER_THAN_CURRENCY = "Read with two decimals, the amount is finer than its currency."
+FINER_THAN_CURRENCY = "Read with two decimals, the amount is finer than its currency."
 _IS_FEE = pl.col("is_fee")
 
 
@@ -112,17 +112,23 @@ def _fields(transactions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _checks_of_decimals(scaled: pl.Expr, places: pl.Expr, settings: Visa) -> list[Check]:
+    """`scaled` is an amount in hundredths of its minor unit, and `places` are its currency's decimals."""
+    is_in_doubt = (places != 2) & (settings.amount_decimals == "unconfirmed")
+    return [
+        Check(is_in_doubt, "AMBIGUOUS", DECIMALS_UNCONFIRMED, SET_DECIMALS),
+        Check(scaled % 100 != 0, "TOO_MANY_DECIMALS", FINER_THAN_CURRENCY, SET_DECIMALS),
+    ]
+
+
 def _check(drafts: pl.DataFrame, settings: Visa) -> None:
-    fee, places = pl.col("fee"), pl.col("places")
+    fee = pl.col("fee")
     refuse(
         drafts,
         Check(pl.col("text").str.len_bytes() < _if_fee(76, 91), "BAD_ROW", "The record is cut short."),
         Check(pl.col("face_amount").is_null(), "BAD_AMOUNT", "The destination amount is not twelve digits."),
         Check(pl.col("currency").is_null(), "BAD_CURRENCY", "The destination currency is not an ISO 4217 number."),
-        Check(
-            (places != 2) & (settings.amount_decimals == "unconfirmed"), "AMBIGUOUS", DECIMALS_UNCONFIRMED, SET_DECIMALS
-        ),
-        Check(pl.col("scaled") % 100 != 0, "TOO_MANY_DECIMALS", _FINER_THAN_CURRENCY, SET_DECIMALS),
+        *_checks_of_decimals(pl.col("scaled"), pl.col("places"), settings),
         Check(
             fee.is_null() & is_given(pl.col("fee_text")), "BAD_AMOUNT", "The interchange fee in TCR 5 is not a number."
         ),
@@ -165,10 +171,7 @@ def _two_amounts(drafts: pl.DataFrame, sign: pl.Expr, settings: Visa) -> dict[st
             "Use the processor's report in its place, with `settlement_amount` and `settlement_currency`.",
         ),
         Check(scaled.is_null(), "BAD_AMOUNT", "The source amount is not twelve digits."),
-        Check(
-            (places != 2) & (settings.amount_decimals == "unconfirmed"), "AMBIGUOUS", DECIMALS_UNCONFIRMED, SET_DECIMALS
-        ),
-        Check(scaled % 100 != 0, "TOO_MANY_DECIMALS", _FINER_THAN_CURRENCY, SET_DECIMALS),
+        *_checks_of_decimals(scaled, places, settings),
     )
     as_source, as_destination = scaled // 100 * sign, pl.col("scaled") // 100 * sign
     return {

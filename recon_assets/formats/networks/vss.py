@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from recon_assets.formats import limits
-from recon_assets.formats.networks.base2_drafts import DECIMALS_UNCONFIRMED, SET_DECIMALS
+from recon_assets.formats.networks.base2_drafts import DECIMALS_UNCONFIRMED, FINER_THAN_CURRENCY, SET_DECIMALS
 from recon_assets.formats.networks.fields import fault, julian
 from recon_assets.formats.networks.totals import Total, as_rows
 from recon_schemas.currencies import BY_NUMBER, EXPONENTS
@@ -86,8 +86,7 @@ def _amount(text: str, currency: str, settings: Visa, line: int) -> int:
         return int(text)
     minor, finer = divmod(int(text) * 10 ** EXPONENTS[currency], 100)
     if finer:
-        message = "Read with two decimals, the amount is finer than its currency."
-        raise fault("TOO_MANY_DECIMALS", message, line, SET_DECIMALS)
+        raise fault("TOO_MANY_DECIMALS", FINER_THAN_CURRENCY, line, SET_DECIMALS)
     return minor
 
 

@@ -26,13 +26,12 @@ TRACE_FORMAT = 1
 _Columns = Collection[tuple[str, str]]
 _IDS = [(kind.name, kind.id_column) for kind in KINDS.values() if kind.id_column]
 _GROUPS = (
-    *(
-        ("transactions", "settlement_group_id"),
-        ("fbo", "reference"),
-        ("non_posted", "reference"),
-        ("sales", "reference"),
-    ),
-    *(("ach", "batch_id"), ("ach", "ach_file_id")),
+    ("transactions", "settlement_group_id"),
+    ("fbo", "reference"),
+    ("non_posted", "reference"),
+    ("sales", "reference"),
+    ("ach", "batch_id"),
+    ("ach", "ach_file_id"),
 )
 _TRACE_NUMBERS = (("ach", "trace_number"), ("ach", "original_trace_number"), ("transactions", "trace_number"))
 _ARNS, _NETWORK_IDS = (
@@ -40,7 +39,7 @@ _ARNS, _NETWORK_IDS = (
 )
 _UNREPORTED_BALANCES = (("transactions", "balance_id"),)
 _BALANCE_DAYS = 7
-_LIST_STANDS = timedelta(31)
+_AFTER_LAST_LISTING = timedelta(31)
 """How long after its last listing a row of non-posted cash is looked for."""
 
 
@@ -132,7 +131,7 @@ class _Story:
     def _add_list_changes(self) -> None:
         """A row of non-posted cash is listed daily, and is an item only when it joins the list or leaves it."""
         days = self.rows["non_posted"]["business_date"].unique().to_list()
-        days = [day for day in self.head.days if min(days) <= day <= max(days) + _LIST_STANDS]
+        days = [day for day in self.head.days if min(days) <= day <= max(days) + _AFTER_LAST_LISTING]
         is_change = rows_of(sides.LISTED, sides.RELEASED) & is_among(
             "item_id", set(self.rows["non_posted"]["transaction_id"])
         )
@@ -170,7 +169,7 @@ class _Story:
             if side in SIDE_ROWS:
                 self.add_rows([SIDE_ROWS[side]], set(of_side["item_id"]), set(of_side["item_date"]))
         if items.is_empty():
-            self.add_rows([each for each in _IDS if each[1] in BREAK_CODES[code].subject], [subject])
+            self.add_rows([(kind, column) for kind, column in _IDS if column in BREAK_CODES[code].subject], [subject])
             self._add_batches(subject)
         return True
 
@@ -226,7 +225,7 @@ class _Story:
     def _relatives(self, matched: list[Record]) -> list[Record]:
         """The other rows of the same purchase, such as its refund, its dispute or its reversal."""
         # An item may have its ids only through its partner.
-        told = [*(row for rows in self.rows.values() for row in rows.tail(LISTED).to_dicts())]
+        told = [row for rows in self.rows.values() for row in rows.tail(LISTED).to_dicts()]
         told += [item["source"] | item["source"]["values"] for item in matched if item["source"]]
         ids = {name: {row[name] for row in told if row.get(name)} for name in CARD_IDS}
         places = {(row["file"], row["line"]) for row in told}

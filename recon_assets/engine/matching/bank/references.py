@@ -37,7 +37,8 @@ def match_references(board: Board) -> None:
     _match_quoted_entry_ids(board)
     for named in _find_named(board):
         # Items that are open go first, so that a provisional match is undone only if they cannot tie without it.
-        _ = _match_whole(board, named, Strength.NO_PARTNER) or _match_whole(board, named, Strength.FINAL)
+        if not _match_whole(board, named, Strength.NO_PARTNER):
+            _match_whole(board, named, Strength.FINAL)
         _match_single_entries(board, named)
     _settle_differences(board)
     for named in _find_named(board):

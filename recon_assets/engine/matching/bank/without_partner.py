@@ -58,12 +58,11 @@ def close_netted_groups(board: Board) -> None:
 def close_own_moves(board: Board) -> None:
     """Opposite entries in two of the program's accounts. Those that share a reference find each other first."""
 
-    def are_legs(first: Item, second: Item) -> bool:
-        in_two_accounts = bool(first.account and second.account) and first.account != second.account
-        return in_two_accounts and rails_agree(first, second) and second.item_date <= first.due_on
-
-    def are_quoted_legs(first: Item, second: Item) -> bool:
+    def are_in_two_accounts(first: Item, second: Item) -> bool:
         return bool(first.account and second.account) and first.account != second.account
+
+    def are_legs(first: Item, second: Item) -> bool:
+        return are_in_two_accounts(first, second) and rails_agree(first, second) and second.item_date <= first.due_on
 
     # A paid check, a network's settlement or the program's own funding has another party, unless the bank itself links
     # the two entries.
@@ -74,7 +73,7 @@ def close_own_moves(board: Board) -> None:
         if entry.rail not in (rails.CHECK.name, rails.CARD.name) and not any(rule.picks(entry) for rule in funding)
     ]
     for pairs in (
-        lambda: opposite_pairs(unclaimed(board.entries), lambda entry: entry.reference, are_quoted_legs),
+        lambda: opposite_pairs(unclaimed(board.entries), lambda entry: entry.reference, are_in_two_accounts),
         lambda: opposite_pairs(unclaimed(plain), lambda _: True, are_legs),
     ):
         for first, second in pairs():
