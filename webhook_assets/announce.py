@@ -24,12 +24,12 @@ from recon_schemas.declared import rows_of
 from recon_schemas.errors import TieoutError
 from recon_schemas.events import Break, DayReconciled
 from recon_schemas.money import major
-from recon_schemas.tables.proof import BREAKS
+from recon_schemas.tables.proof import BREAKS, STANDS
 from webhook_assets import outbox
 from webhook_assets.alarms import set_alarms
 from webhook_assets.items import with_items
 from webhook_assets.restated import outcome_tables, restated_batches
-from webhook_assets.summary import STANDS, summarise
+from webhook_assets.summary import summarise
 from webhook_assets.tables import announcements
 from webhook_assets.withheld import IS_OWN_FAILURE, KIND_OF_FILE, kinds_of, with_causes_to_tell
 
@@ -39,7 +39,7 @@ _VERSION_EPOCH = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
 """Versions count seconds from here, so that they fit a receiver's 32-bit column until 2088."""
 
 _WORTH_TELLING = ("code", "amount_minor", "currency", "status", "opened_on")
-_STANDING = pl.Schema(BREAKS.schema | {"version": pl.Int64(), "business_date": pl.Date()})
+_TOLD_SCHEMA = pl.Schema(BREAKS.schema | {"version": pl.Int64(), "business_date": pl.Date()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,10 +140,10 @@ def _last_announced(home: Home, program: str) -> _Announced:
     with home.database.connect() as connection:
         last = connection.execute(announcements.select().where(announcements.c.program == program)).first()
     if last is None:
-        return _Announced(version=0, summary=None, standing=pl.DataFrame(schema=_STANDING), days={})
+        return _Announced(version=0, summary=None, standing=pl.DataFrame(schema=_TOLD_SCHEMA), days={})
     # Another version of Tieout may have stored other columns.
     standing = pl.read_parquet(last.standing).match_to_schema(
-        _STANDING, missing_columns="insert", extra_columns="ignore"
+        _TOLD_SCHEMA, missing_columns="insert", extra_columns="ignore"
     )
     return _Announced(
         version=last.version, summary=json.loads(last.summary), standing=standing, days=json.loads(last.days or "{}")

@@ -10,8 +10,6 @@ from recon_schemas.figures import FIGURES
 from recon_schemas.money import in_major_units
 from webhook_assets.withheld import kinds_of
 
-STANDS = pl.col("status").is_in(["open", "accepted"])
-
 
 def summarise(
     snapshot: Snapshot, day: date, standing: pl.DataFrame, own_failures: pl.DataFrame, version: int

@@ -14,6 +14,7 @@ from recon_schemas import sides
 from recon_schemas.controls import TRANSFER
 from recon_schemas.errors import AMBIGUOUS_NAME, BREAK_ENDED, ITEM_NOT_OPEN, UNKNOWN_BREAK, UNKNOWN_MATCH, TieoutError
 from recon_schemas.pinned_items import PinnedItem
+from recon_schemas.tables.proof import STANDING
 
 Row = dict[str, Any]
 
@@ -74,7 +75,7 @@ class DayLookup:
 
     def standing_break(self, name: str) -> Row:
         row = self.any_break(name)
-        if row["status"] not in ("open", "accepted"):
+        if row["status"] not in STANDING:
             raise BREAK_ENDED.error(f"{row['break_id']} was {row['status'].replace('_', ' ')} on {row['resolved_on']}.")
         return row
 

@@ -17,7 +17,7 @@ from recon_schemas.figures import CUSTOMER_BALANCES, FIGURES, IN_TRANSIT, UNEXPL
 from recon_schemas.lake_tables import TABLES
 from recon_schemas.money import in_major_units, total
 from recon_schemas.sides import SIDES
-from webhook_assets.summary import STANDS
+from recon_schemas.tables.proof import STANDS
 from workbench.days.origins import BALANCE, locate_items, locate_lines
 from workbench.days.paging import PageNumber, page_of
 from workbench.days.summaries import summarise_days, summarise_program

@@ -16,7 +16,7 @@ from recon_assets.storage.digests import digest
 from recon_home.home import Home
 from recon_home.snapshot import Snapshot
 from recon_schemas.figures import UNEXPLAINED
-from webhook_assets.summary import STANDS
+from recon_schemas.tables.proof import STANDS
 from workbench.catch_up import Lag
 
 BREAK_AGES = {"0-3": 3, "4-7": 7, "8-30": 30, "31-": date.max.toordinal()}

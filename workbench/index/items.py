@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from recon_schemas.break_codes import BALANCE_MISMATCH
+from recon_schemas.tables.proof import STANDING
 from workbench.index.from_log import decision_name, item_name
 from workbench.index.words import Search, among
 
@@ -103,13 +104,14 @@ class Items:
     def best_evidence(self, breaks: Sequence[Row]) -> dict[str, str]:
         """By break, the evidence for the best suggestion for its item or group."""
         condition, values = among("breaks.break_id", [each["break_id"] for each in breaks])
+        stands, statuses = among("status", STANDING)
         query = f"""select break_id, evidence from breaks indexed by breaks_by_id cross join suggestions as suggested
             on suggested.item_id = subject and suggested.currency = breaks.currency and rank = 1
-            where {condition} and status in ('open', 'accepted') and exists (
+            where {condition} and {stands} and exists (
                 select 1 from items where link = break_id and side = suggested.side and item_date = suggested.item_date
                 and role = 'open'
             )"""
-        return dict(self._connection.execute(query, values).fetchall())
+        return dict(self._connection.execute(query, [*values, *statuses]).fetchall())
 
     def currencies(self) -> list[str]:
         """Those in which something is open."""

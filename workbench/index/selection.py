@@ -14,12 +14,11 @@ from functools import cached_property
 from typing import Literal
 
 from recon_assets.casework.validator import NOBODY
+from recon_schemas.tables.proof import STANDING
 from workbench.index import words
 from workbench.index.freshness import ProgramIndex
 from workbench.index.from_lake import size_of
 from workbench.index.words import Search, among
-
-STANDING = ("open", "accepted")
 
 Sort = Literal["oldest", "newest", "largest", "smallest"]
 Condition = tuple[str, list[object]]

@@ -10,7 +10,7 @@ from recon_assets.review.figures.program import ProgramFigures
 from recon_assets.review.figures.proof import Proof
 from recon_home.folders import Folder
 from recon_home.snapshot import Snapshot, head_path
-from recon_schemas.tables.proof import BREAKS, CONTROL_RESULTS, FBO_PROOF
+from recon_schemas.tables.proof import BREAKS, CONTROL_RESULTS, FBO_PROOF, STANDS
 
 
 class BreakCount(NamedTuple):
@@ -56,7 +56,7 @@ def read_results(lake: Folder, program: str) -> Results | None:
     stamps = {head_path(program): written.stamp} | {part: lake.entry(part).stamp for part in parts}
 
     figures = ProgramFigures.of(head).on(head.newest)
-    standing = figures.scan(BREAKS.name).filter(pl.col("status").is_in(["open", "accepted"]))
+    standing = figures.scan(BREAKS.name).filter(STANDS)
     counts = standing.group_by("code", "status").agg(breaks=pl.len(), oldest=pl.min("opened_on")).sort("code", "status")
     return Results(
         day=head.newest,

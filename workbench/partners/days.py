@@ -7,7 +7,8 @@ import polars as pl
 from recon_assets.storage.digests import digest
 from recon_home.home import Home
 from recon_home.snapshot import Snapshot
-from webhook_assets.summary import STANDS, summarise
+from recon_schemas.tables.proof import STANDS
+from webhook_assets.summary import summarise
 from webhook_assets.withheld import IS_OWN_FAILURE
 from workbench.partners.models import Day, Page
 from workbench.partners.paging import page_of, place_in

@@ -19,8 +19,8 @@ from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.currencies import to_minor
 from recon_schemas.figures import FBO_BALANCE, SHARES
 from recon_schemas.kinds import KINDS
+from recon_schemas.tables.proof import STANDING
 from workbench.index import BreakQuery
-from workbench.index.selection import STANDING
 from workbench.partners import days, file_check, files
 from workbench.partners.breaks import Breaks
 from workbench.partners.errors import INVALID_REQUEST
@@ -111,8 +111,10 @@ def list_breaks(
 def one_break(request: Request, home: CurrentHome, person: Partner, break_id: str) -> Response:
     breaks = Breaks(home, person.program)
     found, comments = breaks.one(break_id), breaks.comments_on(break_id)
-    code = BREAK_CODES[found.code]
-    return render(request, "portal/break.html", it=found, comments=comments, code=code, max_text=MAX_TEXT)
+    code, stands = BREAK_CODES[found.code], found.status in STANDING
+    return render(
+        request, "portal/break.html", it=found, stands=stands, comments=comments, code=code, max_text=MAX_TEXT
+    )
 
 
 @router.post("/comments")

@@ -15,13 +15,13 @@ from recon_schemas import sides
 from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.errors import INVALID_REQUEST, UsageError
 from recon_schemas.pinned_items import PinnedItem
+from recon_schemas.tables.proof import STANDING
 from workbench.access.log import record
 from workbench.access.pages.common import actor_of
 from workbench.access.people import Person
 from workbench.index import BreakIndex, open_index
 from workbench.index.breaks import cursor_after
 from workbench.index.items import Row
-from workbench.index.selection import STANDING
 from workbench.queue.comparison import compare
 from workbench.queue.picks import Pick, pin
 from workbench.queue.shared import colleagues, confirm, index_for_page, refused_form, typed_date

@@ -17,10 +17,10 @@ from recon_assets.formats.cards import mask
 from recon_home.home import Home
 from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.errors import INVALID_REQUEST
-from recon_schemas.tables.proof import BREAKS
+from recon_schemas.tables.proof import BREAKS, STANDING
 from workbench.access.people import Person
 from workbench.filters import break_link, link
-from workbench.index.selection import STANDING, BreakQuery, Sort
+from workbench.index.selection import BreakQuery, Sort
 from workbench.refusals import not_found
 from workbench.web import flash
 
