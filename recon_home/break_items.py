@@ -1,4 +1,8 @@
-"""The items that a break is made of, on every side. Webhooks, the API and the workbench all show these."""
+"""The items that a break is made of, on every side.
+
+Webhooks list them with `break_items`. The workbench's index keeps them, and reads them piece by piece with the other
+two functions.
+"""
 
 from datetime import date
 
@@ -8,6 +12,8 @@ from recon_home.snapshot import Snapshot
 from recon_schemas.tables.matching import ITEM_IDENTITY
 
 ITEM_COLUMNS = tuple(column.name for column in ITEM_IDENTITY)
+MADE_ON = pl.col("match_id").str.head(10)
+"""A match's id starts with the day on which it was made."""
 _DIFFERENCE = ["code", "subject", "currency"]
 
 
@@ -23,20 +29,22 @@ def break_items(snapshot: Snapshot, day: date, breaks: pl.DataFrame, key: str = 
     wanted = breaks.select({"break_id", key}).with_columns(is_wanted=True)
     unmatched = overdue.join(wanted, on="break_id", how="left", maintain_order="left").drop_nulls("is_wanted")
     unmatched = unmatched.select(key, *ITEM_COLUMNS, match_id=pl.lit(None, pl.String))
-    return pl.concat([unmatched, _matched_at_a_difference(snapshot, day, breaks, key)])
+    matches = differences_of(snapshot, day, breaks.lazy(), key).select(key, "match_id").drop_nulls().unique()
+    members = members_of(snapshot, matches["match_id"]).select(*ITEM_COLUMNS, "match_id").collect()
+    matched = members.join(matches, on="match_id", maintain_order="left").select(unmatched.columns)
+    return pl.concat([unmatched, matched])
 
 
-def _matched_at_a_difference(snapshot: Snapshot, day: date, breaks: pl.DataFrame, key: str) -> pl.DataFrame:
-    differences = snapshot.scan("differences", [day]).filter(
-        pl.col("match_id").is_not_null(), pl.col("waiting_for").is_null()
-    )
-    matches = differences.select(*_DIFFERENCE, "match_id").collect()
-    of_these_codes = breaks.select(key, *_DIFFERENCE).filter(pl.col("code").is_in(matches["code"].unique().implode()))
-    matches = matches.join(of_these_codes, on=_DIFFERENCE).select(key, "match_id").unique()
-    # A match's id starts with the day on which it was made, so no other day is read.
-    made_on = set(matches["match_id"].str.head(10).unique())
-    members = snapshot.scan("matches", [each for each in snapshot.days if str(each) in made_on]).filter(
-        pl.col("match_id").is_in(matches["match_id"].implode()), ~pl.col("undone")
-    )
-    items = members.select(*ITEM_COLUMNS, "match_id").collect().join(matches, on="match_id", maintain_order="left")
-    return items.select(key, *ITEM_COLUMNS, "match_id")
+def differences_of(snapshot: Snapshot, day: date, breaks: pl.LazyFrame, key: str = "break_id") -> pl.DataFrame:
+    """The rows of the day's `differences` that these breaks are about, each with its break's `key`."""
+    differences = snapshot.scan("differences", [day]).filter(pl.col("waiting_for").is_null()).collect()
+    has_its_code = pl.col("code").is_in(differences["code"].unique().implode())
+    candidates = breaks.filter(has_its_code, pl.col("status") != "resolved").select(key, *_DIFFERENCE)
+    return differences.join(candidates.collect(engine="streaming"), on=_DIFFERENCE)
+
+
+def members_of(snapshot: Snapshot, match_ids: pl.Series) -> pl.LazyFrame:
+    """The rows of `matches` with which these were made. An item joins later only to end a difference."""
+    made_on = set(match_ids.to_frame("match_id").select(MADE_ON.unique()).to_series())
+    rows = snapshot.scan("matches", [day for day in snapshot.days if str(day) in made_on])
+    return rows.filter(pl.col("match_id").is_in(match_ids.implode()), ~pl.col("undone"))

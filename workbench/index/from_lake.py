@@ -11,6 +11,7 @@ import polars as pl
 
 from recon_assets.engine.matching.ageing import DUPLICATE_DAYS, ITEM_SUBJECT
 from recon_assets.storage.digests import digest
+from recon_home.break_items import MADE_ON, differences_of, members_of
 from recon_home.snapshot import Snapshot, scan_parts
 from recon_schemas import kinds, sides
 from recon_schemas.currencies import EXPONENTS
@@ -53,7 +54,7 @@ class FromLake:
 
     def tables(self) -> Iterator[Wanted]:
         yield Wanted("breaks", self._breaks(), _complete_breaks)
-        differences = self._differences()
+        differences = differences_of(self._head, self._day, self._newest("breaks"))
         yield Wanted("items", self._items(differences), self._complete_items)
         yield Wanted("differences", differences.iter_slices(BATCH_ROWS), _keyed_by("break_id"))
         yield Wanted("balances", self._balances().iter_slices(BATCH_ROWS), _keyed_by("balance_id", "currency"))
@@ -94,36 +95,19 @@ class FromLake:
             yield batch.filter(is_last.slice(start, batch.height))
             start += batch.height
 
-    def _differences(self) -> pl.DataFrame:
-        """Those that are breaks, each with its `break_id`."""
-        differences, keys = self._newest("differences").collect(), ["code", "subject", "currency"]
-        breaks = self._newest("breaks").filter(
-            pl.col("code").is_in(differences["code"].unique().implode()), pl.col("status") != "resolved"
-        )
-        return differences.join(breaks.select("break_id", *keys).collect(engine="streaming"), on=keys)
-
     def _matched(self, differences: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """The members of each match whose sides differ. Items join one only on days when its difference changes."""
-        standing = differences.select("match_id", "item_date", link="break_id").drop_nulls()
-        if standing.is_empty():
-            return
-        is_standing = pl.col("match_id").is_in(standing["match_id"].implode())
-        links = standing.drop("item_date").unique()
-        first, before = standing.select(pl.min("item_date")).item(), None
-        for day in (day for day in self._head.days if day >= first):
-            amounts = self._head.scan("differences", [day]).filter(is_standing)
-            now = amounts.select("match_id", "amount_minor", "ledger_minor").collect()
-            changed = now if before is None else now.join(before, on=now.columns, how="anti")
-            before = now
-            if ids := changed["match_id"].unique().sort().to_list():
-                yield from (batch.join(links, on="match_id") for batch in _in_batches(self._members(day, ids)))
+        """The members of each match whose sides differ."""
+        links = differences.select("match_id", link="break_id").drop_nulls().unique()
+        for (made_on,), of_day in links.group_by(made_on=MADE_ON):
+            members = self._members(date.fromisoformat(made_on), of_day["match_id"].unique().sort())
+            yield from (batch.join(of_day, on="match_id") for batch in _in_batches(members))
 
-    def _members(self, day: date, match_ids: list[str]) -> pl.LazyFrame:
+    def _members(self, made_on: date, match_ids: pl.Series) -> pl.LazyFrame:
         def read() -> pl.LazyFrame:
-            rows = self._head.scan("matches", [day]).filter(pl.col("match_id").is_in(match_ids), ~pl.col("undone"))
+            rows = members_of(self._head, match_ids)
             return rows.select(*_ITEM, "control", "why", "match_id", role=pl.lit("matched"))
 
-        return self._extract(("members", self._parts("matches", day), match_ids), read)
+        return self._extract(("members", self._parts("matches", made_on), match_ids.to_list()), read)
 
     def _originals(self) -> Iterator[pl.DataFrame]:
         """The postings that others repeat."""
