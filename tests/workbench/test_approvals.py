@@ -11,6 +11,7 @@ from recon_assets.pipeline import reconcile
 from recon_assets.review.history import History
 from recon_assets.review.restatements import Restatements
 from recon_home.database.base import metadata
+from tests.stories import Story, november
 from tests.workbench.reading import (  # noqa: F401
     ALONE,
     DAY,
@@ -23,6 +24,8 @@ from tests.workbench.reading import (  # noqa: F401
     text_of,
     value_of,
 )
+from tests.workbench.sites import OPERATOR, PASSWORD, Site
+from workbench.access.users import add_user
 
 SIGN_OFF = "/programs/acme/sign-off"
 
@@ -73,7 +76,7 @@ def test_nobody_approves_their_own_and_an_analyst_can_only_take_their_own_back(s
     mine, theirs = propose(site, "write_off", FEE, by="approver"), propose(site, "write_off", ALONE)
     analyst, approver = site.client("analyst"), site.client("approver")
     page = review(approver, mine)
-    assert 'value="approve"' not in (page).text
+    assert 'value="approve"' not in page.text
     assert answer(approver, page).status_code == 403
     assert answer(analyst, page).status_code == answer(analyst, page, "revoke", "No").status_code == 403
     page = review(analyst, theirs)
@@ -87,10 +90,31 @@ def test_in_bulk_each_has_its_own_result_and_the_trial_leaves_out_ones_own(site)
     approver = site.client("approver")
     page = approver.get("/programs/acme/approvals?every=true")
     assert "Program funds in USD 0.00 31.00" in text_of(page)
-    results = text_of(answer(approver, page))
+    both = {"action": "approve", "decision": [1, 2], "seen": value_of(page, "seen")}
+    results = text_of(approver.post("/programs/acme/approvals", data=both))
     assert "1 of 2 decisions approved" in results
     assert "Not approved Decision 1 is your own" in results
     assert statuses(site) == {1: "pending", 2: "in_force"}
+
+
+def test_refusing_in_bulk_does_not_take_back_ones_own(site):
+    mine, theirs = propose(site, "write_off", FEE, by="approver"), propose(site, "write_off", ALONE)
+    approver = site.client("approver")
+    page = review(approver, mine, theirs)
+    assert "Your own, so it is left out below" in text_of(page)
+    answer(approver, page, "revoke", "Chase it first")
+    assert (statuses(site)[mine], statuses(site)[theirs]) == ("pending", "revoked")
+
+
+def test_the_days_to_sign_are_not_green_while_their_figures_are_pending(tmp_path):
+    story = Story(tmp_path).run(2)
+    Casework(story.home).close("acme", "analyst", november(2), "Checked")
+    add_user(story.home, OPERATOR, "approver", "approver", [], password=PASSWORD)
+    with Site(tmp_path) as site:
+        assert "chip good" in review(site.client("approver"), 1).text
+        story.configure("window_days = 9")
+        page = review(site.client("approver"), 1)
+    assert ("The days that would be signed" in page.text, "chip good" in page.text) == (True, False)
 
 
 def test_a_review_goes_stale_with_another_approval_or_a_file_and_not_with_a_proposal_or_a_run(site):

@@ -17,7 +17,7 @@ from recon_home.home import Home
 from recon_schemas.errors import INVALID_REQUEST, OVER_LIMIT, RECORD_CHANGED, UNKNOWN_DECISION, Refusal
 from recon_schemas.pinned_items import pinned_items
 from workbench.access.names import look_of
-from workbench.catch_up import catch_up
+from workbench.catch_up import catch_up, lags
 from workbench.days.decisions import Shown, count_pending, list_shown, read_shown
 from workbench.days.paging import PAGE_ROWS
 from workbench.days.summaries import summarise_days, summarise_program
@@ -111,6 +111,7 @@ def review_page(
         seen=seen,
         newest=head.newest,
         to_sign=summarise_days(head, to_sign),
+        is_pending=bool(lags(request, [program])),
         items_of=pinned_items,
         upload_state=state_of(home, shown[0].entry) if is_approved_upload else None,
         is_read=is_approved_upload and shown[0].entry not in unread_uploads(home.database, program),

@@ -11,7 +11,7 @@ from recon_assets.storage.closed_days import CLOSING_ACTIONS
 from recon_home.home import Home
 from recon_home.snapshot import Snapshot
 from recon_schemas.errors import INVALID_REQUEST, RECORD_CHANGED, RUN_NEEDED
-from workbench.catch_up import catch_up, catch_up_of, is_run_under_way
+from workbench.catch_up import catch_up, catch_up_of, is_run_under_way, lags
 from workbench.days.decisions import list_shown
 from workbench.days.summaries import summarise_days, summarise_program
 from workbench.web import Analyst, Cases, CurrentHome, Text, Viewer, flash, redirect, render
@@ -38,7 +38,7 @@ def sign_off_page(request: Request, home: CurrentHome, _: Viewer, casework: Case
         later=len(unsigned[LISTED_DAYS:]),
         proposals=[each for each in pending if each.target.action in CLOSING_ACTIONS],
         others=[each for each in pending if each.target.action not in CLOSING_ACTIONS],
-        is_pending=catch_up_of(request.app).lag(home, program) is not None,
+        is_pending=bool(lags(request, [program])),
         seen=head.version,
     )
 
