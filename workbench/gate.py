@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -25,6 +25,7 @@ from workbench.web import local_path, no_key, no_session, redirect, render, sess
 
 _PROBES = ("/livez", "/healthz", "/readyz", "/metrics")
 """A load balancer asks for these by the server's own address, and they must answer while the database is away."""
+_SEARCHES = ("q", "id", "left_q", "right_q")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -89,7 +90,7 @@ def answer_error(request: Request, error: Exception) -> Response:
         return api.error_response(request, refused)
     if refused.status_code == 401 and request.method in ("GET", "HEAD") and request.scope["path"] not in _PROBES:
         path, query = request.scope["raw_path"].decode("latin-1"), request.scope["query_string"].decode("latin-1")
-        return redirect(sign_in_address(f"{path}?{query}" if query else path))
+        return redirect(sign_in_address(_with_searches_masked(f"{path}?{query}")))
     came_from = _came_from(request)
     ways_on = {"came_from": came_from, "sign_in_again": sign_in_address(came_from or "/")}
     page = render(request, "error.html", status_code=refused.status_code, refused=refused, error=error, **ways_on)
@@ -100,7 +101,14 @@ def answer_error(request: Request, error: Exception) -> Response:
 def _came_from(request: Request) -> str:
     """The page of this site that led here, if one did."""
     after_scheme = request.headers.get("referer", "").partition("://")[2]
-    return local_path(after_scheme.removeprefix(request.headers.get("host", "")), "")
+    return _with_searches_masked(local_path(after_scheme.removeprefix(request.headers.get("host", "")), ""))
+
+
+def _with_searches_masked(address: str) -> str:
+    """For an address that a page repeats as the way back. What was searched for may be a card number."""
+    path, _, query = address.partition("?")
+    pairs = [(name, mask(value) if name in _SEARCHES else value) for name, value in parse_qsl(query)]
+    return f"{path}?{urlencode(pairs)}" if pairs else path
 
 
 def _is_for_the_api(request: Request) -> bool:

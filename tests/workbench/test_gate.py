@@ -129,6 +129,15 @@ def test_no_card_number_or_secret_reaches_the_log_or_an_error_page(shared_site, 
         assert secret not in log + "".join(answer.text for answer in answers)
 
 
+def test_a_card_number_in_a_search_is_not_in_the_way_back_to_it(shared_site):
+    search = f"/queue?program=acme&q={CARD}"
+    signed_out = shared_site.client().get(search)
+    refused = shared_site.client("viewer").get("/nothing", headers={"Referer": f"http://127.0.0.1{search}"})
+    for page in (signed_out, refused):
+        assert "/queue?program=acme&amp;q=" in page.text
+        assert CARD not in page.text + str(page.url)
+
+
 def test_only_staff_are_told_why_tieout_failed(shared_site, monkeypatch):
     def fail(*_):
         raise TieoutError("lake/zenith is damaged.")
