@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from fastapi import Request
+from jinja2 import pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from recon_assets.formats.cards import mask
@@ -30,11 +31,15 @@ def break_link(break_id: str) -> str:
     return f"/breaks/{quote(break_id, safe=':')}"
 
 
-def here(request: Request, **changes: object) -> str:
-    """The page's own address, with some of its query changed. A card number that was typed into it is masked."""
-    given = request.query_params
+@pass_context
+def here(context: Context, **changes: object) -> str:
+    """The page's own address, with some of its query changed. A card number that was typed into it is masked.
+
+    A file's name with a time in it can pass for one. So a page gives such values, as it found them, in `on_record`.
+    """
+    url, given = context["request"].url, context["request"].query_params
     query: dict[str, object] = {name: list(map(mask, given.getlist(name))) for name in given if given[name]}
-    return link(quote(request.url.path, safe="/:"), **query | changes)
+    return link(quote(url.path, safe="/:"), **query | context.get("on_record", {}) | changes)
 
 
 def utc(time: datetime | str) -> str:

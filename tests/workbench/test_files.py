@@ -2,6 +2,7 @@
 
 import pytest
 
+from recon_assets.formats.cards import mask
 from recon_assets.pipeline import reconcile
 from recon_home.home import Home
 from tests.workbench.reading import answer, files_taken_in, jobs_in_a_thread, links_of, review, text_of, value_of  # noqa: F401
@@ -94,6 +95,15 @@ def test_a_rejected_file_shows_its_problems_and_one_person_withdraws_it(site):
     assert ",3,amount" in analyst.get(f"{address}&format=csv").text
     form = {"file": value_of(page, "file"), "sha256": value_of(page, "sha256"), "reason": "Sent in error"}
     assert "Decision 1 is in force" in text_of(analyst.post(f"{FILES}/withdraw", data=form))
+
+
+def test_a_file_is_exported_although_the_time_in_its_name_passes_for_a_card_number(site):
+    site.home.landing.write(name := "acme/transactions/t_20261110123001.csv", GOOD.encode())
+    assert mask(name) != name
+    reconcile(site.home, "acme")
+    viewer = site.client("viewer")
+    (export,) = links_of(viewer.get(f"{FILES}/rows", params={"file": name}), "format=csv")
+    assert "t-new" in viewer.get(export).text
 
 
 def test_withdrawing_a_file_that_counts_takes_two_and_is_refused_once_the_file_has_changed(site):

@@ -11,6 +11,7 @@ from bs4 import BeautifulSoup
 
 from recon_assets.casework.comments import add_comment, awaiting_answer
 from recon_assets.casework.service import Casework
+from recon_assets.formats.cards import mask
 from recon_assets.pipeline import reconcile
 from tests.stories import Story
 from tests.workbench.reading import ALONE, FEE, links_of, propose, text_of
@@ -273,6 +274,18 @@ def test_a_match_is_proposed_only_at_a_difference_that_the_person_has_seen(site)
     assert [described.rpartition(" of ")[2] for described, _ in log_of(site)] == ["-4.00 USD"]
     assert "Suggested pairs" not in text_of(analyst.get("/programs/acme/match"))
     assert "Suggested pairs" in text_of(analyst.get("/programs/zenith/match"))
+
+
+def test_a_break_is_matched_by_hand_although_the_time_in_its_id_passes_for_a_card_number(tmp_path):
+    story, posting = Story(tmp_path, "window_days = 0"), "TX-20261102123001"
+    assert mask(posting) != posting
+    story.post(2, posting, "-31.00")
+    add_user(story.run(3).home, OPERATOR, "analyst", "analyst", [], password=PASSWORD)
+    with Site(tmp_path) as site:
+        analyst = site.client("analyst")
+        (address,) = links_of(analyst.get(break_link(f"acme:POSTED_NOT_SETTLED:{posting}")), "/match?")
+        page = press(analyst, analyst.get(address), "Find")
+    assert (soup_of(page).select_one("output").text, "Back to the break" in page.text) == ("31.00", True)
 
 
 def test_a_card_number_that_is_typed_reaches_no_page_address_or_file(site):

@@ -116,6 +116,7 @@ def rows_page(
         "days/rows.html",
         program=program,
         file=arrival,
+        on_record={"file": arrival.name, "sha256": arrival.sha256},
         uses=uses.to_dicts(),
         page=shown,
         table=table.select(name for name in table.columns if table[name].count()),

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Depends, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from recon_assets.casework.validator import Request as Decision
-from recon_assets.formats.cards import mask
 from recon_assets.review.wording import title
 from recon_home.home import Home
 from recon_schemas.currencies import EXPONENTS
@@ -57,7 +56,7 @@ class Choice:
         return cls(break_id=str(given.get("break", "")), currency=currency, picks=picks, searches=searches)
 
     def link(self, program: str) -> str:
-        query = {"break": mask(self.break_id), "currency": self.currency, "pick": list(map(str, self.picks))}
+        query = {"break": self.break_id, "currency": self.currency, "pick": list(map(str, self.picks))}
         return link(f"/programs/{program}/match", **query, **self.searches)
 
 

@@ -31,8 +31,8 @@ PARTNER = {"waiting": "Awaits an answer", "contested": "Contested"}
 MAX_FILTER = 200
 """Characters."""
 
-_NOT_TYPED = ("after", "pick")
-"""A long amount in one of these may pass for a card number. No page repeats them."""
+_NOT_TYPED = ("after", "pick", "break")
+"""A long amount in one of these, or a time in an id, may pass for a card number. No page repeats them."""
 
 
 def typed(text: str) -> str:
