@@ -1,5 +1,6 @@
-"""What every template may call, to put figures, times and addresses into words."""
+"""All that templates may call, besides what their routes give them."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -9,8 +10,16 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from recon_assets.casework.seen import SeenBreak
 from recon_assets.formats.cards import mask
 from recon_assets.review import wording
+from recon_assets.review.figures.proof import figures_in_use
+from recon_schemas import figures
+from recon_schemas.controls import CONTROLS
+from recon_schemas.currencies import to_minor
+from recon_schemas.settings.layouts import file_columns
+from recon_schemas.sides import SIDES
+from workbench.catch_up import lags
 
 _STATUSES = {
     "good": "reconciled passed in_force resolved approved signed delivered matched done active",
@@ -31,6 +40,10 @@ def break_link(break_id: str) -> str:
     return f"/breaks/{quote(break_id, safe=':')}"
 
 
+def portal_link(break_id: str) -> str:
+    return f"/portal{break_link(break_id)}"
+
+
 @pass_context
 def here(context: Context, **changes: object) -> str:
     """The page's own address, with some of its query changed. A card number that was typed into it is masked.
@@ -47,6 +60,16 @@ def utc(time: datetime | str) -> str:
     return f"{moment.astimezone(UTC) if moment.tzinfo else moment:%Y-%m-%d %H:%M} UTC"
 
 
+def with_code(text: str) -> Markup:
+    """Remedies name commands and settings between backticks."""
+    parts = enumerate(re.split("`([^`]+)`", text))
+    return Markup("").join(Markup("<code>{}</code>").format(part) if nth % 2 else part for nth, part in parts)
+
+
+def amount_columns(kind: str) -> list[str]:
+    return [name for name, column in file_columns(kind).items() if column.limit]
+
+
 def attributes(values: Mapping[str, object]) -> Markup:
     """`data_key="/"` gives ` data-key="/"`. An attribute that is False or None is left out."""
     return Markup("").join(
@@ -60,6 +83,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "figure": wording.figure,
     "label": wording.label,
     "heading": wording.title,
+    "code_name": lambda code: wording.title(code.lower()),
+    "with_code": with_code,
+    "as_minor": lambda amount, currency: None if amount is None else to_minor(amount, currency),
     "percent": wording.percent,
     "counted": wording.counted,
     "count": "{:,}".format,
@@ -67,4 +93,16 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "utc": utc,
     "attributes": attributes,
 }
-GLOBALS: dict[str, Any] = {"link": link, "break_link": break_link, "here": here}
+GLOBALS: dict[str, Any] = {
+    "link": link,
+    "break_link": break_link,
+    "portal_link": portal_link,
+    "here": here,
+    "lags": lags,
+    "seen_break": SeenBreak.of,
+    "amount_columns": amount_columns,
+    "figures": figures,
+    "figures_in_use": figures_in_use,
+    "SIDES": SIDES,
+    "CONTROLS": CONTROLS,
+}

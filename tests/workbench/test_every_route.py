@@ -14,7 +14,6 @@ ALLOWED = {
     "signed in": set(USERS),
     "viewer": {"viewer", "analyst", "approver", "admin", "other-admin"},
     "analyst": {"analyst", "approver", "admin", "other-admin"},
-    "approver": {"approver", "admin", "other-admin"},
     "admin": {"admin", "other-admin"},
     "partner": {"partner", "other-partner"},
     "key": set(KEYS),

@@ -15,7 +15,7 @@ from tests.workbench.test_api_webhooks import URL, stored
 from webhook_assets.announce import announce
 from webhook_assets.delivery.endpoints import add_endpoint, update_endpoint
 from webhook_assets.delivery.running import deliver_until_idle
-from workbench.portal.pages import with_code
+from workbench.filters import with_code
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'{{7*7}}"
 

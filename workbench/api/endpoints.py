@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
-from workbench.access.pages.login import actor_of
+from workbench.access.pages.common import actor_of
 from workbench.api.protocol import Cursor, Limit, api_router, reads, writes
 from workbench.partners import models
 from workbench.partners.endpoints import Endpoints

@@ -5,9 +5,8 @@ from contextlib import asynccontextmanager
 
 from fastapi import APIRouter, FastAPI
 
-from workbench.catch_up import catch_up_of, lags
+from workbench.catch_up import catch_up_of
 from workbench.days import approvals, files, lines, overview, sign_off, trace, uploads
-from workbench.web import templates
 from workbench.worker import worker
 
 
@@ -22,4 +21,3 @@ async def _in_the_background(app: FastAPI) -> AsyncIterator[None]:
 router = APIRouter(lifespan=_in_the_background)
 for _pages in (overview, lines, trace, approvals, sign_off, files, uploads):
     router.include_router(_pages.router)
-templates.globals["lags"] = lags

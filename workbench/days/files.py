@@ -16,11 +16,10 @@ from recon_assets.storage.decisions import read_log
 from recon_home.home import Home
 from recon_schemas.errors import RECORD_CHANGED, UNKNOWN_FILE
 from recon_schemas.kinds import KINDS
-from recon_schemas.settings.layouts import file_columns
 from workbench.days.paging import PAGE_ROWS, PageNumber, page_of
 from workbench.days.sign_off import proposed, wait_for_quiet
 from workbench.downloads import Format, download
-from workbench.web import Analyst, Cases, CurrentHome, Text, Viewer, render, templates
+from workbench.web import Analyst, Cases, CurrentHome, Text, Viewer, render
 
 GRID_DAYS = 14
 TROUBLE = ("rejected", "reader_failed", "missing", "held", "stray")
@@ -28,7 +27,6 @@ TROUBLE = ("rejected", "reader_failed", "missing", "held", "stray")
 _COUNTED = ("in_force", "declared_empty")
 
 router = APIRouter()
-templates.globals["amount_columns"] = lambda kind: [name for name, column in file_columns(kind).items() if column.limit]
 
 
 @router.get("/programs/{program}/files")

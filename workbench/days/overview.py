@@ -12,17 +12,15 @@ from recon_assets.casework.service import Casework
 from recon_assets.exports import EXPORTS
 from recon_assets.review.figures import ProgramFigures
 from recon_assets.review.figures.items import AGES, OLDEST
-from recon_assets.review.figures.proof import OWED, figures_in_use
+from recon_assets.review.figures.proof import OWED
 from recon_assets.review.history import History
 from recon_assets.review.report.charts import waterfall
 from recon_assets.review.restatements import Restatements
 from recon_assets.review.wording import label
 from recon_home.home import Home
 from recon_schemas import figures
-from recon_schemas.controls import CONTROLS
 from recon_schemas.currencies import EXPONENTS
 from recon_schemas.errors import TieoutError
-from recon_schemas.sides import SIDES
 from recon_schemas.tables.features import RECEIVABLES
 from workbench.catch_up import catch_up_of
 from workbench.days.charts import columns_chart
@@ -31,7 +29,7 @@ from workbench.days.summaries import LISTED_RESTATEMENTS, Standing, summarise_da
 from workbench.downloads import Format, as_download, download, scratch_file, write_list
 from workbench.filters import link
 from workbench.refusals import Refused, not_found
-from workbench.web import Analyst, CurrentHome, Viewer, redirect, render, templates
+from workbench.web import Analyst, CurrentHome, Viewer, redirect, render
 from workbench.worker import worker
 
 SPANS = (14, 30, 90, 365)
@@ -40,7 +38,6 @@ RECENT = timedelta(7)
 """For how long Today mentions a restatement."""
 
 router = APIRouter()
-templates.globals |= {"figures": figures, "figures_in_use": figures_in_use, "SIDES": SIDES, "CONTROLS": CONTROLS}
 
 
 def standing_of(request: Request, home: Home, program: str) -> Standing:

@@ -1,14 +1,11 @@
 """A partner's days, breaks and files."""
 
-import re
 import shutil
 from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Any, Literal, get_args
-from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Request, Response, UploadFile
-from markupsafe import Markup
 
 from recon_assets.casework.comments import awaiting_answer
 from recon_assets.casework.typed_text import MAX_TEXT
@@ -16,10 +13,10 @@ from recon_assets.formats.cards import mask
 from recon_assets.formats.limits import MIB
 from recon_assets.review.wording import title
 from recon_schemas.break_codes import BREAK_CODES
-from recon_schemas.currencies import to_minor
 from recon_schemas.figures import FBO_BALANCE, SHARES
 from recon_schemas.kinds import KINDS
 from recon_schemas.tables.proof import STANDING
+from workbench.filters import portal_link
 from workbench.index import BreakQuery
 from workbench.partners import days, file_check, files
 from workbench.partners.breaks import Breaks
@@ -28,32 +25,15 @@ from workbench.partners.models import FILE_STATUSES, BreakStatus, NewComment
 from workbench.partners.rates import FILE_CHECKS
 from workbench.portal.visitors import Partner
 from workbench.refusals import Refused
-from workbench.web import CurrentHome, flash, redirect, render, templates
+from workbench.web import CurrentHome, flash, redirect, render
 
 router = APIRouter()
 
 PAGE = 50
 
 
-def break_address(break_id: str) -> str:
-    return f"/portal/breaks/{quote(break_id, safe=':')}"
-
-
 def _options(names: Iterable[str]) -> list[tuple[str, str]]:
     return [(name, title(name)) for name in names]
-
-
-def with_code(text: str) -> Markup:
-    """Remedies name commands and settings between backticks."""
-    parts = enumerate(re.split("`([^`]+)`", text))
-    return Markup("").join(Markup("<code>{}</code>").format(part) if nth % 2 else part for nth, part in parts)
-
-
-templates.filters |= {
-    "with_code": with_code,
-    "in_portal": break_address,
-    "as_minor": lambda amount, currency: None if amount is None else to_minor(amount, currency),
-}
 
 
 @router.get("")
@@ -130,7 +110,7 @@ def add_comment(
     new = NewComment.model_construct(break_id=break_id, kind=kind, text=text)
     Breaks(home, person.program).comment(new, person.name)
     flash(request, f"Your {kind} is with the bank's analysts. Their answer will appear here.")
-    return redirect(break_address(break_id))
+    return redirect(portal_link(break_id))
 
 
 @router.get("/files")

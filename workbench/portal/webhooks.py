@@ -12,7 +12,7 @@ from recon_assets.review.wording import counted
 from recon_schemas.errors import UsageError
 from recon_schemas.events import EVENTS
 from webhook_assets.delivery.endpoints import MAX_CONCURRENCY, MAX_OVERLAP_HOURS, wants
-from workbench.access.pages.login import actor_of
+from workbench.access.pages.common import actor_of
 from workbench.partners import models
 from workbench.partners.endpoints import Endpoints
 from workbench.partners.errors import INVALID_REQUEST, describe_faults

@@ -8,10 +8,8 @@ from typing import Any
 from fastapi import Request
 
 from recon_assets.casework.decisions import RecordedDecision, pending_actions
-from recon_assets.casework.seen import SeenBreak
 from recon_assets.casework.typed_text import MAX_TEXT, quoted
 from recon_assets.formats.cards import mask
-from recon_assets.review.wording import title
 from recon_home.home import Home
 from recon_schemas.errors import INVALID_REQUEST, UsageError
 from workbench.access.users import list_users
@@ -19,12 +17,10 @@ from workbench.catch_up import catch_up
 from workbench.index import BreakIndex, BreakQuery, open_index
 from workbench.index.items import Row
 from workbench.refusals import as_refusal
-from workbench.web import flash, templates
+from workbench.web import flash
 
 _WAIT_SECONDS = 3.0
 _ROWS_AT_A_TIME = 1000
-
-templates.globals["seen_break"] = SeenBreak.of
 
 
 def index_for_page(home: Home, programs: Sequence[str]) -> AbstractContextManager[BreakIndex]:
@@ -79,10 +75,3 @@ def confirm(request: Request, recorded: RecordedDecision) -> None:
         flash(request, f"{said} It counts once a second person approves it.", "wait")
     else:
         flash(request, said)
-
-
-def code_name(code: str) -> str:
-    return title(code.lower())
-
-
-templates.filters["code_name"] = code_name

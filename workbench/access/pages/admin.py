@@ -123,14 +123,7 @@ def add_key(request: Request, home: CurrentHome, person: Admin, program: Text = 
             raise not_found()
         key = keys.add_key(home, actor_of(request, person), program, label)
         about = f"It sees {program} alone, and cannot decide. Its id is {key['id']}."
-        return render(
-            request,
-            "access/secret.html",
-            title="The new key",
-            about=about,
-            secret=key["key"],
-            back=router.prefix + "/keys",
-        )
+        return show_once(request, "The new key", about, key["key"], "/admin/keys")
     return back
 
 
