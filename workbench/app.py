@@ -13,8 +13,11 @@ from recon_schemas.errors import TieoutError
 from recon_schemas.settings.workbench import DAGSTER_PATH
 from workbench import api, dagster_ui, days, monitoring, portal, queue
 from workbench.access import pages as access_pages
+from workbench.catch_up import CatchUp
 from workbench.gate import Gate, answer_error
 from workbench.homes import WatchedHome
+from workbench.monitoring.readings import Monitor
+from workbench.partners.rates import new_limiter
 from workbench.web import GUARDS
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -32,6 +35,7 @@ def create_app(home: Home, dagster: str | None = None) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.homes, app.state.dagster = WatchedHome(home), dagster
+    app.state.catch_up, app.state.monitor, app.state.limiter = CatchUp(app.state.homes), Monitor(), new_limiter()
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(Gate, homes=app.state.homes)
     for expected in (HTTPException, RequestValidationError, TieoutError):

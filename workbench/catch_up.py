@@ -53,28 +53,52 @@ class Lag(NamedTuple):
     why: str
 
 
+class _KeptFreshness:
+    """One program's, which is worked out again only when something that it rests on has changed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._files: object = None
+        self._list_files_at = 0.0
+        self._basis: object = None
+        self._freshness: Freshness | None = None
+
+    def list_files_again(self) -> None:
+        self._list_files_at = 0
+
+    def get(self, home: Home, program: str, *, afresh: bool) -> Freshness:
+        with self._lock:
+            if afresh or time.monotonic() >= self._list_files_at:
+                is_bucket = home.settings.landing.startswith("s3://")
+                self._files = hash(tuple(landed(home, program).items())), files_mark(home, program)
+                self._list_files_at = time.monotonic() + (_BUCKET_LISTING_SECONDS if is_bucket else _LISTING_SECONDS)
+            basis = home, last_decided(home, program), head_mark(home, program), self._files
+            if self._freshness is None or basis != self._basis:
+                self._freshness, self._basis = check_freshness(home, program), basis
+            return self._freshness
+
+
 @dataclass
 class _Progress:
-    """What the server remembers of one program."""
-
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    freshness: Freshness | None = None
-    checked_on: object = None
-    listed: object = None
-    listed_until: float = 0
+    """What the server remembers of one program's runs."""
 
     is_nudged: bool = False
+    """Whether a page has recorded a decision since the last look."""
     is_wanted: bool = False
     """Whether someone asked for a run since the last one began."""
-    is_checking: bool = False
-    is_running: bool = False
     was_wanted: bool = False
+    """Whether someone asked for the one that is under way."""
+    is_checking: bool = False
+    """Whether a thread is finding out if a run is needed, or making it."""
+    is_running: bool = False
     decided: int | None = None
     """The last decision that a catch-up has seen. None until the server first looks."""
     failure: str | None = None
     failed_on: str = ""
+    """The head's mark at the time. Once any run has moved the figures on, the failure is no longer shown."""
     failures: int = 0
     retry_at: float | None = None
+    freshness: _KeptFreshness = field(default_factory=_KeptFreshness)
 
 
 class CatchUp:
@@ -107,7 +131,8 @@ class CatchUp:
 
     def run_now(self, program: str) -> None:
         progress = self._of(program)
-        progress.is_wanted, progress.listed_until, progress.failure = True, 0, None
+        progress.freshness.list_files_again()
+        progress.is_wanted, progress.failure = True, None
         self._wake.set()
 
     def lag(self, home: Home, program: str) -> Lag | None:
@@ -133,17 +158,8 @@ class CatchUp:
         return Lag(program, "working" if is_coming or is_run_under_way(home, program) else "waiting", why)
 
     def freshness(self, home: Home, program: str, *, afresh: bool = False) -> Freshness:
-        """Worked out again only when something that it rests on has changed."""
-        progress = self._of(program)
-        with progress.lock:
-            if afresh or time.monotonic() >= progress.listed_until:
-                is_bucket = home.settings.landing.startswith("s3://")
-                progress.listed = hash(tuple(landed(home, program).items())), files_mark(home, program)
-                progress.listed_until = time.monotonic() + (_BUCKET_LISTING_SECONDS if is_bucket else _LISTING_SECONDS)
-            basis = home, last_decided(home, program), head_mark(home, program), progress.listed
-            if progress.freshness is None or basis != progress.checked_on:
-                progress.freshness, progress.checked_on = check_freshness(home, program), basis
-            return progress.freshness
+        """With `afresh`, the landing folder is listed now, however lately that was done."""
+        return self._of(program).freshness.get(home, program, afresh=afresh)
 
     def _of(self, program: str) -> _Progress:
         return self._programs.setdefault(program, _Progress())
@@ -190,17 +206,19 @@ class CatchUp:
             if is_forced or self._needs_run(home, program, is_first):
                 progress.is_running = True
                 with self._slots:
-                    self._note(home, program, self._run(home, program))
+                    self._note_outcome(home, program, self._run(home, program))
                 refresh_soon(home, program)
         except Exception as error:
             log.error("cannot start a run", program=program, cause=mask(str(error)))
-            self._note(home, program, str(error) if isinstance(error, TieoutError) else "The run could not be started.")
+            self._note_outcome(
+                home, program, str(error) if isinstance(error, TieoutError) else "The run could not be started."
+            )
         finally:
-            progress.listed_until = 0
+            progress.freshness.list_files_again()
             progress.is_running = progress.is_checking = progress.was_wanted = False
             self._wake.set()
 
-    def _note(self, home: Home, program: str, failure: str | None) -> None:
+    def _note_outcome(self, home: Home, program: str, failure: str | None) -> None:
         progress = self._of(program)
         progress.failure, progress.failures = (mask(failure), progress.failures + 1) if failure else (None, 0)
         progress.retry_at = None
@@ -240,14 +258,8 @@ def is_run_under_way(home: Home, program: str) -> bool:
     return is_held(home.database, f"program-{program}")
 
 
-_making = threading.Lock()
-
-
 def catch_up_of(app: FastAPI) -> CatchUp:
-    with _making:
-        if not hasattr(app.state, "catch_up"):
-            app.state.catch_up = CatchUp(app.state.homes)
-        return app.state.catch_up
+    return app.state.catch_up
 
 
 def catch_up(request: Request, program: str) -> None:

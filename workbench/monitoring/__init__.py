@@ -19,8 +19,6 @@ router = APIRouter(dependencies=[PUBLIC])
 
 
 async def _monitor(request: Request) -> Monitor:
-    if not hasattr(request.app.state, "monitor"):
-        request.app.state.monitor = Monitor()
     return request.app.state.monitor
 
 

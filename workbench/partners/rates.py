@@ -22,12 +22,15 @@ class Rate:
 
     def count(self, request: Request, program: str) -> None:
         """Raises if this is one too many."""
-        if not (limiter := getattr(request.app.state, "limiter", None)):
-            limiter = request.app.state.limiter = FixedWindowRateLimiter(MemoryStorage())
+        limiter: FixedWindowRateLimiter = request.app.state.limiter
         if not limiter.hit(self.limit, self.what, program):
             wait = math.ceil(limiter.get_window_stats(self.limit, self.what, program).reset_time - time.time())
             message = f"{self.what} are limited to {self}. Try again in {max(wait, 1):,} s."
             raise RATE_LIMITED.refusal(message, retry_after=max(wait, 1))
+
+
+def new_limiter() -> FixedWindowRateLimiter:
+    return FixedWindowRateLimiter(MemoryStorage())
 
 
 REQUESTS = Rate("Requests", parse("6000/minute"))
