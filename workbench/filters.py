@@ -19,6 +19,7 @@ from recon_schemas.controls import CONTROLS
 from recon_schemas.currencies import to_minor
 from recon_schemas.settings.layouts import file_columns
 from recon_schemas.sides import SIDES
+from workbench.ages import AGE_BANDS
 from workbench.catch_up import lags
 
 _STATUSES = {
@@ -103,6 +104,7 @@ GLOBALS: dict[str, Any] = {
     "amount_columns": amount_columns,
     "figures": figures,
     "figures_in_use": figures_in_use,
+    "AGE_BANDS": AGE_BANDS,
     "SIDES": SIDES,
     "CONTROLS": CONTROLS,
 }

@@ -17,10 +17,9 @@ from recon_home.home import Home
 from recon_home.snapshot import Snapshot
 from recon_schemas.figures import UNEXPLAINED
 from recon_schemas.tables.proof import STANDS
+from workbench.ages import count_by_band
 from workbench.catch_up import Lag
 
-BREAK_AGES = {"0-3": 3, "4-7": 7, "8-30": 30, "31-": date.max.toordinal()}
-"""Each band of age as the queue's address spells it, with its most days."""
 LISTED_RESTATEMENTS = 5
 _SEARCHED_COMMITS = 50
 _MAX_REMEMBERED = 20_000
@@ -56,14 +55,12 @@ def summarise_days(head: Snapshot, days: list[date]) -> list[DaySummary]:
 
 
 def _summarise(day: DayFigures) -> DaySummary:
-    standing = day.scan("breaks").filter(STANDS)
-    ages, oldest = dict.fromkeys(BREAK_AGES, 0), 0
-    for opened_on, count in standing.group_by("opened_on").len().collect().iter_rows():
-        age = (day.day - opened_on).days
-        ages[next(band for band, most in BREAK_AGES.items() if age <= most)] += count
-        oldest = max(oldest, age)
+    opened = day.scan("breaks").filter(STANDS).group_by("opened_on").len().collect()
+    by_age = {(day.day - opened_on).days: breaks for opened_on, breaks in opened.iter_rows()}
     proofs = {proof.currency: proof for proof in day.proofs}
-    return DaySummary(day=day.day, status=day.status, proofs=proofs, ages=ages, oldest=oldest)
+    return DaySummary(
+        day=day.day, status=day.status, proofs=proofs, ages=count_by_band(by_age), oldest=max([0, *by_age])
+    )
 
 
 class Restated(NamedTuple):

@@ -14,12 +14,13 @@ from recon_home.home import Home
 from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.errors import UsageError
 from workbench.access.people import Person
+from workbench.ages import count_by_band
 from workbench.index import BreakIndex, BreakQuery
 from workbench.index.items import Row
 from workbench.queue.bulk import ACTIONS, MAX_BREAKS
 from workbench.queue.saved_views import remove_view, save_view, views_of
 from workbench.queue.shared import colleagues, index_for_page, proposals
-from workbench.queue.view import AGE_BANDS, ME, PARTNER, STATUSES, CurrentView, View, ages, without_card_numbers
+from workbench.queue.view import ME, PARTNER, STATUSES, CurrentView, View, without_card_numbers
 from workbench.web import CurrentHome, Text, Viewer, redirect, render
 
 PAGE_ROWS = 50
@@ -82,7 +83,6 @@ def _frame(home: Home, person: Person, view: View, index: BreakIndex, awaiting: 
         "codes": dict.fromkeys(BREAK_CODES),
         "break_codes": BREAK_CODES,
         "statuses": STATUSES,
-        "age_bands": AGE_BANDS,
         "partner_states": PARTNER,
         "actions": ACTIONS,
         "max_breaks": MAX_BREAKS,
@@ -95,13 +95,9 @@ def _counts(index: BreakIndex, query: BreakQuery) -> dict[str, Any]:
         return {}
     by_code = index.counts(replace(query, codes=()), "code")
     by_age = index.counts(replace(query, min_age=None, max_age=None), "age_days")
-
-    def in_band(least: int | None, most: int | None) -> int:
-        return sum(count for age, count in by_age.items() if age >= (least or 0) and (most is None or age <= most))
-
     return {
         "codes": {code: by_code[code] for code in BREAK_CODES if by_code[code] or code in query.codes},
-        "by_age": {band: in_band(*ages(band)) for band in AGE_BANDS},
+        "by_age": count_by_band(by_age),
     }
 
 

@@ -19,6 +19,7 @@ from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.errors import INVALID_REQUEST
 from recon_schemas.tables.proof import BREAKS, STANDING
 from workbench.access.people import Person
+from workbench.ages import limits_of
 from workbench.filters import break_link, link
 from workbench.index.selection import BreakQuery, Sort
 from workbench.refusals import not_found
@@ -26,7 +27,6 @@ from workbench.web import flash
 
 ME = "me"
 STATUSES = next(column.allowed for column in BREAKS.columns if column.name == "status") or ()
-AGE_BANDS = {"0-3": "Up to 3 days", "4-7": "4 to 7 days", "8-30": "8 to 30 days", "31-": "Over 30 days"}
 PARTNER = {"waiting": "Awaits an answer", "contested": "Contested"}
 MAX_FILTER = 200
 """Characters."""
@@ -112,7 +112,7 @@ class View:
                 raise INVALID_REQUEST.error(f"The filter “{name}” cannot be “{value}”. Choose one from its list.")
         # A partner's question needs an answer even if its break has ended.
         usual = () if self.partner else STANDING
-        min_age, max_age = ages(self.age)
+        min_age, max_age = limits_of(self.age)
         return BreakQuery(
             statuses={"": usual, "all": ()}.get(self.status, (self.status,)),
             codes=[self.code] if self.code else [],
@@ -132,13 +132,6 @@ class View:
             each for program in self.programs(person) for each in awaiting_answer(home.database, program).items()
         )
         return [break_id for break_id, kind in waiting if kind == "contest" or self.partner == "waiting"]
-
-
-def ages(band: str) -> tuple[int | None, int | None]:
-    if not (found := re.fullmatch(r"([0-9]{0,5})-([0-9]{0,5})", band or "-")):
-        raise INVALID_REQUEST.error("Write an age as days from and to, like 4-7, or 31- for no upper limit.")
-    least, most = (int(days) if days else None for days in found.groups())
-    return least, most
 
 
 def amount(text: str) -> Decimal | None:
