@@ -139,7 +139,16 @@ class DecisionValidator:
         lookup = self.lookup_on(self.snapshot.reconciled_day(request.day))
         if request.seen:
             self._check_as_seen(request.seen, action, lookup)
-        body = getattr(self, f"_{action}")(lookup, request) | {"effective_date": lookup.day}
+        make_body = {
+            "assign": self._assign,
+            "note": self._note,
+            "match": self._match,
+            "unmatch": self._unmatch,
+            "classify": self._classify,
+            "write_off": self._write_off,
+            "accept": self._accept,
+        }[action]
+        body = make_body(lookup, request) | {"effective_date": lookup.day}
         if action in MOVES_A_FIGURE:
             self._check_items_unchanged(action, body)
             self.claims |= dict.fromkeys(_claims_of(body), request.place or "another of these decisions")

@@ -18,7 +18,7 @@ from recon_schemas.errors import INVALID_REQUEST, OVER_LIMIT, RECORD_CHANGED, UN
 from recon_schemas.pinned_items import pinned_items
 from workbench.access.names import look_of
 from workbench.catch_up import catch_up, lags
-from workbench.days.decisions import Shown, count_pending, list_shown, read_shown
+from workbench.days.decisions import ListedDecision, count_pending, decisions_numbered, newest_decisions
 from workbench.days.paging import PAGE_ROWS
 from workbench.days.summaries import summarise_days, summarise_program
 from workbench.downloads import Format, download
@@ -50,8 +50,10 @@ def approvals_page(
         raise not_found()
     programs, wanted = [program] if program else person.programs, None if status == "any" else status
     if format:
-        return download(_as_list([d for each in programs for d in list_shown(home, each, wanted)]), "decisions", format)
-    lists = {each: list_shown(home, each, wanted, before, PAGE_ROWS + 1) for each in programs}
+        return download(
+            _as_list([d for each in programs for d in newest_decisions(home, each, wanted)]), "decisions", format
+        )
+    lists = {each: newest_decisions(home, each, wanted, before, PAGE_ROWS + 1) for each in programs}
     return render(
         request,
         "days/approvals.html",
@@ -64,7 +66,7 @@ def approvals_page(
     )
 
 
-def _as_list(decisions: list[Shown]) -> pl.DataFrame:
+def _as_list(decisions: list[ListedDecision]) -> pl.DataFrame:
     columns = ("program", "id", "made_at", "made_by", "decision", "status", "approved_by", "reason")
     rows = [
         vars(each.entry) | vars(each) | {"made_by": each.entry.actor, "decision": each.description}
@@ -89,7 +91,7 @@ def review_page(
     if not (numbers := _checked(decision)):
         flash(request, "No decision is ticked, or none waits.", "wait")
         return redirect(f"/approvals?program={program}")
-    seen, shown = _basis(home, program), read_shown(home, program, numbers)
+    seen, shown = _basis(home, program), decisions_numbered(home, program, numbers)
     if len(shown) < len(numbers):
         raise UNKNOWN_DECISION.error(f"{program} has no such decision.")
     waiting = [each for each in shown if each.status == "pending"]
@@ -165,7 +167,7 @@ def decide(
 ) -> Response:
     """To refuse a proposal is to revoke it. Revoking a decision that is in force is itself a proposal."""
     numbers = _checked(decision)
-    chosen = read_shown(home, program, numbers)
+    chosen = decisions_numbered(home, program, numbers)
     if action == "revoke" and not reason.strip():
         raise INVALID_REQUEST.error("Give a reason, for the record. Nothing was changed.")
     if seen != _basis(home, program):

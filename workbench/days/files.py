@@ -17,7 +17,7 @@ from recon_home.home import Home
 from recon_schemas.errors import RECORD_CHANGED, UNKNOWN_FILE
 from recon_schemas.kinds import KINDS
 from workbench.days.paging import PAGE_ROWS, PageNumber, page_of
-from workbench.days.sign_off import proposed, wait_for_quiet
+from workbench.days.recording import confirm_on_page, require_files_read
 from workbench.downloads import Format, download
 from workbench.web import Analyst, Cases, CurrentHome, Text, Viewer, render
 
@@ -151,10 +151,10 @@ def withdraw(
     reason: Text = "",
 ) -> Response:
     name = _own_file(home, program, file, sha256).name
-    wait_for_quiet(request, home, program)
+    require_files_read(request, home, program)
     if file_to_withdraw(home, program, name, read_log(home.database, program)).sha256 != sha256:
         raise RECORD_CHANGED.error("A newer version has come under this name. Nothing was withdrawn. Look at that one.")
-    return proposed(request, program, casework.withdraw_file(program, person.name, name, reason), "files")
+    return confirm_on_page(request, program, casework.withdraw_file(program, person.name, name, reason), "files")
 
 
 @router.post("/programs/{program}/files/empty")
@@ -167,4 +167,4 @@ def declare_empty(
     day: Annotated[date, Form(alias="date")],
     reason: Text = "",
 ) -> Response:
-    return proposed(request, program, casework.declare_empty(program, person.name, kind, day, reason), "files")
+    return confirm_on_page(request, program, casework.declare_empty(program, person.name, kind, day, reason), "files")

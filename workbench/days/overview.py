@@ -25,7 +25,7 @@ from recon_schemas.tables.features import RECEIVABLES
 from workbench.catch_up import catch_up_of
 from workbench.days.charts import columns_chart
 from workbench.days.decisions import count_pending
-from workbench.days.summaries import LISTED_RESTATEMENTS, Standing, summarise_days, summarise_program
+from workbench.days.summaries import LISTED_RESTATEMENTS, ProgramState, summarise_days, summarise_program
 from workbench.downloads import Format, as_download, download, scratch_file, write_list
 from workbench.filters import link
 from workbench.refusals import Refused, not_found
@@ -40,27 +40,27 @@ RECENT = timedelta(7)
 router = APIRouter()
 
 
-def standing_of(request: Request, home: Home, program: str) -> Standing:
-    return Standing.of(home, program, catch_up_of(request.app).lag(home, program))
+def _state_of(request: Request, home: Home, program: str) -> ProgramState:
+    return ProgramState.of(home, program, catch_up_of(request.app).lag(home, program))
 
 
 @router.get("/")
 def today(request: Request, home: CurrentHome, person: Viewer, format: Format | None = None) -> Response:
-    standings, unreadable = [], {}
+    states, unreadable = [], {}
     for program in person.programs:
         try:
-            standings.append(standing_of(request, home, program))
+            states.append(_state_of(request, home, program))
         except TieoutError as error:  # One program's damage must not hide the others.
             unreadable[program] = str(error)
-    standings.sort(key=lambda standing: standing.urgency, reverse=True)
+    states.sort(key=lambda state: state.urgency, reverse=True)
     if format:
         if unreadable:
             raise TieoutError(next(iter(unreadable.values())))
-        return download(_as_list(standings), "today", format)
+        return download(_as_list(states), "today", format)
     return render(
         request,
         "days/today.html",
-        standings=standings,
+        states=states,
         unreadable=unreadable,
         waiting=count_pending(home, person.programs),
         closed={program: closed_through(home.database, program) for program in person.programs},
@@ -68,14 +68,14 @@ def today(request: Request, home: CurrentHome, person: Viewer, format: Format | 
     )
 
 
-def _as_list(standings: list[Standing]) -> pl.DataFrame:
+def _as_list(states: list[ProgramState]) -> pl.DataFrame:
     amounts = [*(figure.minor for figure in figures.FIGURES.values()), "cover_minor"]
     texts = pl.Schema({"program": pl.String, "status": pl.String, "business_date": pl.Date, "currency": pl.String})
     schema = texts | pl.Schema(dict.fromkeys([*amounts, "breaks", "late_files", "days_behind"], pl.Int64))
     rows = []
-    for standing in standings:
-        it, newest = standing.summary, standing.summary.newest
-        facts = {"program": it.name, "status": standing.status, "days_behind": standing.days_behind}
+    for state in states:
+        it, newest = state.summary, state.summary.newest
+        facts = {"program": it.name, "status": state.status, "days_behind": state.days_behind}
         facts |= {"breaks": newest and newest.breaks, "late_files": len(it.gaps)}
         rows += [{**proof.row, **facts} for proof in (newest.proofs.values() if newest else ())] or [facts]
     return pl.DataFrame([{name: row.get(name) for name in schema} for row in rows], schema)
@@ -91,18 +91,18 @@ def program_page(
     days: Annotated[int, Query(ge=1, le=max(SPANS))] = 30,
     through: date | None = None,
 ) -> Response:
-    standing = standing_of(request, home, program)
-    head = standing.summary.head
+    state = _state_of(request, home, program)
+    head = state.summary.head
     known = sorted(head.through(through or date.max))
     shown = summarise_days(head, known[-days:])
-    currencies = list(dict.fromkeys([*standing.summary.currencies, *(c for day in shown for c in day.proofs)]))
+    currencies = list(dict.fromkeys([*state.summary.currencies, *(c for day in shown for c in day.proofs)]))
     currency = currency if currency in currencies else next(iter(currencies), "")
     covers = {day.day: day.proofs[currency].cover if currency in day.proofs else None for day in shown}
     return render(
         request,
         "days/program.html",
         program=program,
-        standing=standing,
+        state=state,
         shown=shown,
         earlier=known[-days - 1] if len(known) > days else None,
         span=days,
@@ -123,8 +123,8 @@ def program_page(
 
 @router.get("/programs/{program}/days/{day}")
 def day_page(request: Request, home: CurrentHome, _: Viewer, program: str, day: date) -> Response:
-    standing = standing_of(request, home, program)
-    head = standing.summary.head
+    state = _state_of(request, home, program)
+    head = state.summary.head
     it = ProgramFigures.of(head).on(head.reconciled_day(day))
     closed = closed_through(home.database, program)
     return render(
@@ -134,7 +134,7 @@ def day_page(request: Request, home: CurrentHome, _: Viewer, program: str, day: 
         day=day,
         it=it,
         head=head,
-        standing=standing,
+        state=state,
         is_signed=bool(closed and day <= closed),
         neighbours=[each if each in head.days else None for each in (day - timedelta(1), day + timedelta(1))],
         restatements=Restatements(History(home, head)).of_day[day][::-1],

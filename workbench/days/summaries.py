@@ -127,7 +127,7 @@ def _summarise_program(home: Home, head: Snapshot) -> ProgramSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class ProgramState:
     """How a program stands now, which also depends on the clock and on what has come since its last run."""
 
     summary: ProgramSummary
@@ -136,7 +136,7 @@ class Standing:
     """The days whose cutoff has passed and that are not reconciled."""
 
     @classmethod
-    def of(cls, home: Home, program: str, lag: Lag | None) -> "Standing":
+    def of(cls, home: Home, program: str, lag: Lag | None) -> "ProgramState":
         summary, settings = summarise_program(home, program), home.settings.program(program)
         due = last_overdue(settings, datetime.now(UTC))
         return cls(summary=summary, lag=lag, days_behind=ProgramFigures.of(summary.head).days_behind(settings, due))

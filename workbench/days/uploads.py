@@ -11,7 +11,7 @@ from recon_assets.storage.digests import digest
 from recon_home.hashes import file_digest
 from recon_schemas.errors import OVER_LIMIT
 from recon_schemas.kinds import KINDS
-from workbench.days.sign_off import proposed
+from workbench.days.recording import confirm_on_page
 from workbench.downloads import scratch_file
 from workbench.web import Analyst, Cases, CurrentHome, render
 from workbench.worker import worker
@@ -65,4 +65,4 @@ def upload(
             }
             return _page(request, program, 422 if keep else 200, **values)
         decision = casework.upload(program, person.name, checked, path.read_bytes(), reason)
-    return proposed(request, program, decision, "files")
+    return confirm_on_page(request, program, decision, "files")
