@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from datetime import date
 from decimal import Decimal
 
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recon_assets.pipeline import reconcile
+from recon_assets.review.figures.proof import Proof
 from recon_assets.review.report.charts import FULL
 from recon_home.snapshot import head_path
 from tests.stories import Story
@@ -19,6 +21,7 @@ from tests.workbench.reading import DAY, jobs_in_a_thread, links_of, text_of  # 
 from tests.workbench.sites import OPERATOR, PASSWORD, Site
 from workbench.access.users import add_user
 from workbench.days.charts import columns_chart
+from workbench.days.overview import _cover_links
 from workbench.days.paging import PAGE_ROWS, page_of
 from workbench.downloads import write_list
 
@@ -87,6 +90,11 @@ def test_each_figure_leads_to_lines_that_add_up_to_it_and_each_line_to_its_row(s
             assert line["amount"].lstrip("-") in [cell.lstrip("-") for cell in cells]
             located.add(figure)
     assert located == {"fbo_balance", "customer_balances", "in_transit" if day.endswith("02") else "in_breaks"}
+
+
+def test_each_term_of_the_cover_has_a_link():
+    every_term = defaultdict(lambda: 1, cover_minor=0, fbo_balance_minor=4)
+    assert Proof(every_term).cover_terms.keys() == _cover_links("USD").keys()
 
 
 def test_each_cell_of_the_ageing_leads_to_its_own_items(shared_site):

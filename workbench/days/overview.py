@@ -12,11 +12,9 @@ from recon_assets.casework.service import Casework
 from recon_assets.exports import EXPORTS
 from recon_assets.review.figures import ProgramFigures
 from recon_assets.review.figures.items import AGES, OLDEST
-from recon_assets.review.figures.proof import OWED
 from recon_assets.review.history import History
 from recon_assets.review.report.charts import waterfall
 from recon_assets.review.restatements import Restatements
-from recon_assets.review.wording import label
 from recon_home.home import Home
 from recon_schemas import figures
 from recon_schemas.currencies import EXPONENTS
@@ -140,20 +138,26 @@ def day_page(request: Request, home: CurrentHome, _: Viewer, program: str, day: 
         restatements=Restatements(History(home, head)).of_day[day][::-1],
         most_restatements=LISTED_RESTATEMENTS,
         waterfall=waterfall,
-        lines_of_term=_lines_of_term,
+        cover_links=_cover_links,
         ages=[*AGES, OLDEST],
         exports=sorted(EXPORTS),
     )
 
 
-def _lines_of_term(term: str, currency: str) -> str:
-    """The page, under a day's, that has the lines among which a term of the cover is found."""
-    if "lent" in term:
-        return link("table", name=RECEIVABLES.name)
-    if "positive balances" in term:
-        return link("lines", figure=figures.CUSTOMER_BALANCES.name, currency=currency, sign="positive")
-    figure = next((figure for figure in figures.SHARES if label(figure.name) in term), figures.IN_TRANSIT)
-    return link("lines", figure=figure.name, currency=currency, sign="positive" if OWED in term else None)
+def _cover_links(currency: str) -> dict[str, str]:
+    """For each of `Proof.cover_terms`, the page under a day's that has its lines."""
+
+    def lines(figure: figures.Figure, sign: str | None = None) -> str:
+        return link("lines", figure=figure.name, currency=currency, sign=sign)
+
+    return {
+        "of positive balances": lines(figures.CUSTOMER_BALANCES, "positive"),
+        "in transit": lines(figures.IN_TRANSIT),
+        "owed in breaks": lines(figures.IN_BREAKS, "positive"),
+        "non-posted": lines(figures.NON_POSTED),
+        "spent of credits that the bank has not booked": lines(figures.IN_TRANSIT),
+        "lent by the bank": link("table", name=RECEIVABLES.name),
+    }
 
 
 @router.get("/programs/{program}/days/{day}/export")
