@@ -128,7 +128,7 @@ def _check_host(request: Request) -> None:
 
 
 def _admit(request: Request) -> None:
-    """The API takes only keys, and pages take only sessions. Nobody without one gets to send a body, but to sign in."""
+    """The API takes only keys, and pages take only sessions. Without either, only a sign-in's body is read."""
     home, path, changes = request.state.home, request.scope["path"], request.method not in ("GET", "HEAD")
     if _is_for_the_api(request):
         scheme, _, key = request.headers.get("authorization", "").partition(" ")

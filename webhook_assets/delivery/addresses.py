@@ -59,7 +59,7 @@ def check_url(text: str, *, allow_private: bool) -> None:
 
 
 def url_to_send(text: str) -> URL:
-    """Its path and query are as they were typed, since a signature may cover them, but for what is not ASCII."""
+    """Its path and query are as they were typed, since a signature may cover them. Only non-ASCII is encoded."""
     typed = urlsplit(text)
     path, query = (quote(part, safe=string.punctuation) for part in (typed.path, typed.query))
     return URL(f"{URL(text).origin()}{path or '/'}{'?' if query else ''}{query}", encoded=True)

@@ -28,7 +28,7 @@ DESCRIPTION = f"""What a program can ask of its sponsor bank's reconciliation. A
 - A failure gives `error.code`, which stays, and `error.message`, which may be reworded.
 - A write that is sent again under the same `Idempotency-Key` within {KEPT_HOURS} hours is not done again. It gets the \
 first answer, with `Idempotent-Replayed: true`.
-- A body has at most 1 MiB, but for a file to check.
+- A body has at most 1 MiB, except for a file to check.
 - A program's keys and users share its rates. Past one, the answer is 429 with `Retry-After`.
 """ + "".join(f"  - {rate.what}: {rate}.\n" for rate in RATES)
 
