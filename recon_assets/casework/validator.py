@@ -134,7 +134,7 @@ class DecisionValidator:
             decision = self._decision_to_review(action, request.names[0])
             # Whoever made it, a decision in force about a file is taken back only by two people.
             takes_two = decision.action in FILE_ACTIONS and self.status[decision.id] == "in_force"
-            body = {"decision": decision.id} | ({NEEDS_APPROVAL: True} if takes_two else {})
+            body: dict[str, Any] = {"decision": decision.id} | ({NEEDS_APPROVAL: True} if takes_two else {})
             return Draft(action=action, reason=reason, body=body)
         lookup = self.lookup_on(self.snapshot.reconciled_day(request.day))
         if request.seen:
