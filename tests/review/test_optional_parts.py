@@ -1,5 +1,7 @@
 """Two programs that use every optional part between them, from their files to what an auditor reads."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -94,6 +96,17 @@ def test_a_pack_of_any_of_its_days_verifies_and_its_report_shows_the_parts(acme,
         words in page
         for words in ("Sweep account", "Operating, ending in 4004", "Held by the bank", "Interchange not yet paid")
     )
+
+
+def test_only_a_line_in_transit_is_called_unpaid(acme):
+    pages = (day_page(History.open(acme.home, "acme"), november(day)) for day in (2, 3))
+    lines = set(re.findall(r'data-figure="(\w+)" data-source="(?:interchange|sale)"><th>([^<\n]+)', "".join(pages)))
+
+    assert lines == {
+        ("program_funds", "Interchange"),
+        ("bank_income", "Sale"),
+        ("in_transit", "Interchange not yet paid"),
+    }
 
 
 def test_the_cover_adds_what_the_bank_has_lent(acme):
