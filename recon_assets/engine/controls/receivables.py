@@ -1,5 +1,7 @@
 """The receivables control: what the bank lent is sold in time, and no more is sold than it holds."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from recon_assets.engine.day import Day
@@ -7,6 +9,7 @@ from recon_assets.engine.findings import CODE, CURRENCY, SUBJECT, Assessment, as
 from recon_assets.engine.items import AMOUNT
 from recon_schemas import figures, kinds
 from recon_schemas.break_codes import RECEIVABLE_NOT_SOLD, RECEIVABLE_OVERSOLD, BreakCode
+from recon_schemas.declared import rows_of
 from recon_schemas.money import major, total
 
 
@@ -18,12 +21,11 @@ def sum_receivables(receivables: pl.LazyFrame) -> pl.DataFrame:
     return sums.collect().sort("currency")
 
 
-def are_debts_in_doubt(day: Day) -> bool:
-    """While a file is missing that may hold a posting or a sale, the control's breaks neither open nor resolve."""
-    return any(gap.kind in (kinds.TRANSACTIONS.name, kinds.SALES.name) for gap in day.gaps)
+def assess_receivables(
+    day: Day, receivables: pl.LazyFrame, sums: pl.DataFrame, findings_before: Callable[[], pl.LazyFrame]
+) -> Assessment:
+    """While a file is missing that may hold a posting or a sale, yesterday's findings stand and none is added."""
 
-
-def assess_receivables(day: Day, receivables: pl.LazyFrame, sums: pl.DataFrame) -> Assessment:
     def found(code: BreakCode, part: str, cause: pl.Expr) -> pl.DataFrame:
         rows = receivables.filter(pl.col(part) != 0)
         rows = rows.select(code.literal, CURRENCY, subject="balance_id", amount_minor=part, cause=cause)
@@ -45,7 +47,12 @@ def assess_receivables(day: Day, receivables: pl.LazyFrame, sums: pl.DataFrame) 
             (figures.PROGRAM_FUNDS, "collected_on_sold_debt", "to_program_minor"),
         )
     ]
-    if are_debts_in_doubt(day):
-        lines.append(as_proof_lines(oversold, figures.IN_TRANSIT, source=CODE, item_id=SUBJECT, amount=AMOUNT))
-        return Assessment(proof_lines=lines)
-    return Assessment(findings=[unsold, oversold], proof_lines=lines)
+    if not any(gap.kind in (kinds.TRANSACTIONS.name, kinds.SALES.name) for gap in day.gaps):
+        return Assessment(findings=[unsold, oversold], proof_lines=lines)
+
+    standing = findings_before().filter(rows_of(RECEIVABLE_NOT_SOLD, RECEIVABLE_OVERSOLD)).collect()
+    in_breaks = standing.filter(RECEIVABLE_OVERSOLD.rows).with_columns(-AMOUNT).select(oversold.columns)
+    by_balance = pl.concat([oversold, in_breaks]).group_by(CODE, SUBJECT, CURRENCY, maintain_order=True)
+    waiting = by_balance.agg(total(AMOUNT)).filter(AMOUNT != 0)
+    lines.append(as_proof_lines(waiting, figures.IN_TRANSIT, source=CODE, item_id=SUBJECT))
+    return Assessment(findings=[standing], proof_lines=lines)

@@ -5,7 +5,7 @@ import polars as pl
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import AMOUNT
 from recon_assets.engine.matching.result import Matched, as_differences, fund_movements, match_id, match_rows
-from recon_schemas import controls
+from recon_schemas import controls, kinds
 from recon_schemas.break_codes import INTERNAL_IMBALANCE
 from recon_schemas.currencies import to_minor
 from recon_schemas.figures import CONVERSION
@@ -33,6 +33,12 @@ def follow_own_postings(day: Day, postings: pl.DataFrame, differences: pl.DataFr
         changes = INTERNAL_IMBALANCE.rows & pl.col("currency").is_in(moved["currency"].implode())
         net = pl.concat([differences.filter(changes)[moved.columns], moved]).group_by("currency").agg(total(AMOUNT))
         net = net.filter(AMOUNT != 0).with_columns(subject="currency", ledger_minor=-AMOUNT)
+        if any(gap.kind == kinds.TRANSACTIONS.name for gap in day.gaps):
+            # One that is a break already keeps its date. With today's it would wait for the file, and seem resolved.
+            standing = differences.filter(changes, pl.col("waiting_for").is_null())
+            dates = standing.select("currency", arose_on="item_date")
+            net = net.join(dates, on="currency", how="left", validate="1:1")
+            net = net.with_columns(pl.col("arose_on").fill_null(day.date))
         imbalances = as_differences(net, day.date, controls.ROLL_FORWARD, INTERNAL_IMBALANCE)
         differences = pl.concat([differences.filter(~changes), imbalances])
     return Matched(differences=differences, fund_movements=(FUND_MOVEMENTS.from_rows(opening), posted))

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from recon_assets.engine.controls.receivables import are_debts_in_doubt
 from recon_assets.engine.day import Day
 from recon_assets.engine.findings import CODE, CURRENCY, SUBJECT
 from recon_assets.engine.items import stack
 from recon_assets.engine.proof.write_offs import less_write_offs
-from recon_schemas.break_codes import BREAK_CODES, DECISION_REVIEW, RECEIVABLE_NOT_SOLD, RECEIVABLE_OVERSOLD
-from recon_schemas.declared import rows_of
-from recon_schemas.tables.proof import BREAKS, FINDINGS, STANDS
+from recon_schemas.break_codes import BREAK_CODES, DECISION_REVIEW
+from recon_schemas.tables.proof import BREAKS, FINDINGS
 
 _STATUS, _BREAK_ID = pl.col("status"), pl.col("break_id")
 _REMEDY = CODE.replace_strict({name: code.remedy for name, code in BREAK_CODES.items()})
@@ -32,7 +30,7 @@ def track_breaks(
 ) -> pl.DataFrame:
     """The `breaks` table: those that stand, and those of the day `before` that no longer do."""
     before = before.filter(_STATUS != "resolved")
-    findings = stack(FINDINGS, [findings, _carried_over(day, before, proof)])
+    findings = stack(FINDINGS, [findings, _carried_over(before, proof)])
     to_review = [*unfit_decisions, *_unfit_acceptances(day, findings, write_offs)]
     findings = stack(FINDINGS, [findings, _ask_for_review(day, to_review)])
     if before.is_empty() and findings.is_empty():
@@ -53,13 +51,12 @@ def track_breaks(
     return stack(BREAKS, [breaks, gone]).sort("opened_on", "break_id")
 
 
-def _carried_over(day: Day, before: pl.DataFrame, proof: pl.DataFrame) -> pl.DataFrame:
+def _carried_over(before: pl.DataFrame, proof: pl.DataFrame) -> pl.DataFrame:
     """Yesterday's breaks that stand whether or not a control finds them today."""
     if before.is_empty():
         return before
     is_unproved = CURRENCY.is_in(proof.filter(status="not_run")["currency"].implode())
-    is_in_doubt = rows_of(RECEIVABLE_NOT_SOLD, RECEIVABLE_OVERSOLD) & STANDS & are_debts_in_doubt(day)
-    return before.filter(_FOR_GOOD | (_UNTIL_PROVED & is_unproved) | is_in_doubt)
+    return before.filter(_FOR_GOOD | (_UNTIL_PROVED & is_unproved))
 
 
 def _unfit_acceptances(day: Day, findings: pl.DataFrame, write_offs: pl.DataFrame) -> list[int]:

@@ -27,6 +27,7 @@ def prove_fbo(work: Work) -> None:
     """Notes: `unfit_decisions` of the day."""
     day, balances, open_items = work.day, work.scan("roll_forward"), work.scan("open_items")
     sums = sum_balances(balances) if work.notes_of("roll_forward")["reported"] else None
+    findings_before = partial(work.scan, "findings", work.yesterday)
     assessments = [
         assess_positions(day, work.read("bank_positions")),
         assess_balances(day, balances, sums),
@@ -35,17 +36,13 @@ def prove_fbo(work: Work) -> None:
         assess_files(day, work.read("file_gaps"), work.scan("set_aside")),
         Assessment(findings=[work.read("reference_findings")]),
         assess_accounts(day, work.read("undrained"), work.read("bank_positions")),
-        assess_holds(
-            day,
-            work.scan("balances") if work.parts("balances") else None,
-            partial(work.scan, "findings", work.yesterday),
-        ),
+        assess_holds(day, work.scan("balances") if work.parts("balances") else None, findings_before),
         assess_non_posted(day, work.read("non_posted_cash")),
     ]
     credit = None
     if day.settings.is_credit or work.parts("receivables"):
         owed = sum_receivables(work.scan("receivables"))
-        assessments.append(assess_receivables(day, work.scan("receivables"), owed))
+        assessments.append(assess_receivables(day, work.scan("receivables"), owed, findings_before))
         credit = _credit(work, owed) if day.settings.is_credit else None
     findings = gather_findings([rows for each in assessments for rows in each.findings])
     write_offs = write_off(day, work.read("write_offs", work.yesterday), findings)
