@@ -21,7 +21,6 @@ from tests.workbench.reading import DAY, jobs_in_a_thread, links_of, text_of  # 
 from tests.workbench.sites import OPERATOR, PASSWORD, Site
 from workbench.access.users import add_user
 from workbench.days.charts import columns_chart
-from workbench.days.overview import _cover_links
 from workbench.days.paging import PAGE_ROWS, page_of
 from workbench.downloads import write_list
 
@@ -92,9 +91,17 @@ def test_each_figure_leads_to_lines_that_add_up_to_it_and_each_line_to_its_row(s
     assert located == {"fbo_balance", "customer_balances", "in_transit" if day.endswith("02") else "in_breaks"}
 
 
-def test_each_term_of_the_cover_has_a_link():
-    every_term = defaultdict(lambda: 1, cover_minor=0, fbo_balance_minor=4)
-    assert Proof(every_term).cover_terms.keys() == _cover_links("USD").keys()
+def test_each_term_of_the_cover_says_where_its_lines_are():
+    terms = Proof(defaultdict(lambda: 1, cover_minor=0, fbo_balance_minor=4)).cover_terms
+
+    assert [(term.figure.name if term.figure else term.table, term.sign) for term in terms] == [
+        ("customer_balances", "positive"),
+        ("in_transit", None),
+        ("in_breaks", "positive"),
+        ("non_posted", None),
+        ("in_transit", None),
+        ("receivables", None),
+    ]
 
 
 def test_each_cell_of_the_ageing_leads_to_its_own_items(shared_site):

@@ -19,13 +19,11 @@ from recon_home.home import Home
 from recon_schemas import figures
 from recon_schemas.currencies import EXPONENTS
 from recon_schemas.errors import TieoutError
-from recon_schemas.tables.features import RECEIVABLES
 from workbench.catch_up import catch_up_of
 from workbench.days.charts import columns_chart
 from workbench.days.decisions import count_pending
 from workbench.days.summaries import LISTED_RESTATEMENTS, ProgramState, summarise_days, summarise_program
 from workbench.downloads import Format, as_download, download, scratch_file, write_list
-from workbench.filters import link
 from workbench.refusals import Refused, not_found
 from workbench.web import Analyst, CurrentHome, Viewer, redirect, render
 from workbench.worker import worker
@@ -138,26 +136,9 @@ def day_page(request: Request, home: CurrentHome, _: Viewer, program: str, day: 
         restatements=Restatements(History(home, head)).of_day[day][::-1],
         most_restatements=LISTED_RESTATEMENTS,
         waterfall=waterfall,
-        cover_links=_cover_links,
         ages=[*AGES, OLDEST],
         exports=sorted(EXPORTS),
     )
-
-
-def _cover_links(currency: str) -> dict[str, str]:
-    """For each of `Proof.cover_terms`, the page under a day's that has its lines."""
-
-    def lines(figure: figures.Figure, sign: str | None = None) -> str:
-        return link("lines", figure=figure.name, currency=currency, sign=sign)
-
-    return {
-        "of positive balances": lines(figures.CUSTOMER_BALANCES, "positive"),
-        "in transit": lines(figures.IN_TRANSIT),
-        "owed in breaks": lines(figures.IN_BREAKS, "positive"),
-        "non-posted": lines(figures.NON_POSTED),
-        "spent of credits that the bank has not booked": lines(figures.IN_TRANSIT),
-        "lent by the bank": link("table", name=RECEIVABLES.name),
-    }
 
 
 @router.get("/programs/{program}/days/{day}/export")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from recon_assets.review.wording import listed, money
 from recon_schemas.figures import (
+    CUSTOMER_BALANCES,
     FBO_BALANCE,
     FIGURES,
     IN_BREAKS,
@@ -15,6 +16,7 @@ from recon_schemas.figures import (
     UNEXPLAINED,
     Figure,
 )
+from recon_schemas.tables.features import RECEIVABLES
 
 OWED = "owed"
 LACKING = "lacking"
@@ -27,6 +29,20 @@ class BothWays(NamedTuple):
     """The positive lines: the account holds this, and owes it to someone."""
     lacking: int
     """The negative lines, so it is zero or less: the account lacks this."""
+
+
+class CoverTerm(NamedTuple):
+    """An amount that the cover takes from the FBO balance, or adds to it."""
+
+    amount: int
+    words: str
+    figure: Figure | None = None
+    """The figure among whose lines it is found."""
+    sign: str | None = None
+    """`positive` if only such lines count."""
+    table: str | None = None
+    """Where it is found if no figure has it."""
+    is_added: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,18 +82,20 @@ class Proof:
         return self.row["cover_minor"]
 
     @property
-    def cover_terms(self) -> dict[str, int]:
-        """What the cover takes from the FBO balance. Empty unless a reader could add them up to it."""
-        terms = {
-            "of positive balances": self.row["positive_balances_minor"],
-            "in transit": self[IN_TRANSIT],
-            "owed in breaks": self.in_breaks.owed,
-            "non-posted": self[NON_POSTED],
-            "spent of credits that the bank has not booked": self.row["spent_uncollected_minor"],
-            "lent by the bank": -(self.row["receivables_held_minor"] or 0),
-        }
-        terms = {name: amount for name, amount in terms.items() if amount}
-        return terms if self.cover is not None and self.cover + sum(terms.values()) == self[FBO_BALANCE] else {}
+    def cover_terms(self) -> list[CoverTerm]:
+        """What leads from the FBO balance to the cover. Empty unless a reader could add them up to it."""
+        row = self.row
+        terms = [
+            CoverTerm(row["positive_balances_minor"], "of positive balances", CUSTOMER_BALANCES, sign="positive"),
+            CoverTerm(row[IN_TRANSIT.minor], "in transit", IN_TRANSIT),
+            CoverTerm(self.in_breaks.owed, "owed in breaks", IN_BREAKS, sign="positive"),
+            CoverTerm(row[NON_POSTED.minor], "non-posted", NON_POSTED),
+            CoverTerm(row["spent_uncollected_minor"], "spent of credits that the bank has not booked", IN_TRANSIT),
+            CoverTerm(row["receivables_held_minor"], "lent by the bank", table=RECEIVABLES.name, is_added=True),
+        ]
+        terms = [term for term in terms if term.amount]
+        taken = sum(-term.amount if term.is_added else term.amount for term in terms)
+        return terms if self.cover is not None and self.cover + taken == self[FBO_BALANCE] else []
 
     @property
     def in_breaks(self) -> BothWays:
