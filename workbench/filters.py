@@ -11,7 +11,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from recon_assets.casework.seen import SeenBreak
-from recon_assets.formats.cards import mask
+from recon_assets.casework.typed_text import mask_search
 from recon_assets.review import wording
 from recon_assets.review.figures.proof import figures_in_use
 from recon_schemas import figures
@@ -52,7 +52,7 @@ def here(context: Context, **changes: object) -> str:
     A file's name with a time in it can pass for one. So a page gives such values, as it found them, in `on_record`.
     """
     url, given = context["request"].url, context["request"].query_params
-    query: dict[str, object] = {name: list(map(mask, given.getlist(name))) for name in given if given[name]}
+    query: dict[str, object] = {name: list(map(mask_search, given.getlist(name))) for name in given if given[name]}
     return link(quote(url.path, safe="/:"), **query | context.get("on_record", {}) | changes)
 
 

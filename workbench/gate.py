@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from recon_assets.casework.typed_text import mask_search
 from recon_assets.formats.cards import mask
 from webhook_assets.delivery.logs import open_log
 from workbench import api
@@ -107,7 +108,7 @@ def _came_from(request: Request) -> str:
 def _with_searches_masked(address: str) -> str:
     """For an address that a page repeats as the way back. What was searched for may be a card number."""
     path, _, query = address.partition("?")
-    pairs = [(name, mask(value) if name in _SEARCHES else value) for name, value in parse_qsl(query)]
+    pairs = [(name, mask_search(value) if name in _SEARCHES else value) for name, value in parse_qsl(query)]
     return f"{path}?{urlencode(pairs)}" if pairs else path
 
 

@@ -11,6 +11,7 @@ from bs4 import BeautifulSoup
 
 from recon_assets.casework.comments import add_comment, awaiting_answer
 from recon_assets.casework.service import Casework
+from recon_assets.casework.typed_text import mask_search
 from recon_assets.formats.cards import mask
 from recon_assets.pipeline import reconcile
 from tests.stories import Story
@@ -286,6 +287,30 @@ def test_a_break_is_matched_by_hand_although_the_time_in_its_id_passes_for_a_car
         (address,) = links_of(analyst.get(break_link(f"acme:POSTED_NOT_SETTLED:{posting}")), "/match?")
         page = press(analyst, analyst.get(address), "Find")
     assert (soup_of(page).select_one("output").text, "Back to the break" in page.text) == ("31.00", True)
+
+
+def test_an_id_with_a_time_in_it_can_be_searched_for(tmp_path):
+    story, posting = Story(tmp_path, "window_days = 0"), "TX-20261102123001"
+    story.post(2, posting, "-31.00")
+    add_user(story.run(3).home, OPERATOR, "analyst", "analyst", [], password=PASSWORD)
+    add_user(story.home, OPERATOR, "partner", "partner", ["acme"], password=PASSWORD)
+    with Site(tmp_path) as site:
+        analyst = site.client("analyst")
+        pages = {
+            "queue": analyst.get("/queue", params={"q": posting}),
+            "part of it": analyst.get("/queue", params={"q": posting[3:]}),
+            "match": press(analyst, analyst.get("/programs/acme/match"), "Find", left_q=posting),
+            "lines": analyst.get("/programs/acme/days/2026-11-03/lines", params={"figure": "in_breaks", "q": posting}),
+            "portal": site.client("partner").get("/portal/breaks", params={"q": posting}),
+        }
+    for name, page in pages.items():
+        assert "31.00" in page.text, name
+        assert not re.search(r"(\*|%2A)3001", page.text), name
+
+
+@pytest.mark.parametrize("written", [CARD, CARD.zfill(23), "TX-4111 11111111 1111", "7 004111-1111-1111-1111 2026"])
+def test_a_search_hides_a_card_number_however_it_is_grouped(written):
+    assert mask_search(written) == mask(written) != written
 
 
 def test_a_card_number_that_is_typed_reaches_no_page_address_or_file(site):

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 from fastapi import APIRouter, Request, Response
 
-from recon_assets.formats.cards import mask
+from recon_assets.casework.typed_text import mask_search
 from recon_assets.review.figures import ProgramFigures
 from recon_assets.review.figures.items import AGES, OLDEST
 from recon_assets.review.history import History
@@ -92,7 +92,7 @@ def lines_page(
         proof=proofs[currency],
         proofs=proofs,
         sources=sources.collect().to_dicts(),
-        chosen={"source": source, "sign": sign, "q": mask(q)},
+        chosen={"source": source, "sign": sign, "q": mask_search(q)},
         page=shown,
         lines=lines,
         total=wanted.select(total(_AMOUNT)).collect().item(),

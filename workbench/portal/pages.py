@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from recon_assets.casework.comments import awaiting_answer
-from recon_assets.casework.typed_text import MAX_TEXT
-from recon_assets.formats.cards import mask
+from recon_assets.casework.typed_text import MAX_TEXT, mask_search
 from recon_assets.formats.limits import MIB
 from recon_assets.review.wording import title
 from recon_schemas.break_codes import BREAK_CODES
@@ -80,7 +79,7 @@ def list_breaks(
         page=breaks.page(query, cursor, PAGE),
         count=breaks.count(query),
         unanswered=awaiting_answer(home.database, person.program),
-        filters={"q": mask(q), "code": code, "status": status},
+        filters={"q": mask_search(q), "code": code, "status": status},
         cursor=cursor,
         statuses=_options(get_args(BreakStatus)),
         codes={name: each for name, each in BREAK_CODES.items() if each.tells_partner},

@@ -12,8 +12,7 @@ from fastapi import Depends, Request
 
 from recon_assets.casework.comments import awaiting_answer
 from recon_assets.casework.typed_ids import as_on_record
-from recon_assets.casework.typed_text import as_logged
-from recon_assets.formats.cards import mask
+from recon_assets.casework.typed_text import mask_search, on_one_line
 from recon_home.home import Home
 from recon_schemas.break_codes import BREAK_CODES
 from recon_schemas.errors import INVALID_REQUEST
@@ -37,15 +36,15 @@ _NOT_TYPED = ("after", "pick", "break")
 
 def typed(text: str) -> str:
     """What was typed into a filter, as a page may repeat it. It is cut only once card numbers are masked."""
-    return as_logged(text[:1000])[:MAX_FILTER]
+    return mask_search(on_one_line(text[:1000]))[:MAX_FILTER]
 
 
 def without_card_numbers(request: Request, programs: Sequence[str], searches: Collection[str]) -> str | None:
     """Where to go on to if the address has a card number, which also keeps that out of the browser's history."""
     given = request.query_params.multi_items()
     cleaned = [
-        (name, searchable(request, programs, value) if name in searches else mask(value))
-        if name not in _NOT_TYPED and mask(value) != value
+        (name, searchable(request, programs, value) if name in searches else mask_search(value))
+        if name not in _NOT_TYPED and mask_search(value) != value
         else (name, value)
         for name, value in given
     ]
@@ -57,9 +56,9 @@ def without_card_numbers(request: Request, programs: Sequence[str], searches: Co
 def searchable(request: Request, programs: Sequence[str], text: str) -> str:
     """An id that passes for a card number has a stand-in in the tables. Anything else that does is masked."""
     text = text.strip()[:1000]
-    if mask(found := as_on_record(request.state.home, programs, [text])[text]) != found:
+    if mask_search(found := as_on_record(request.state.home, programs, [text])[text]) != found:
         flash(request, "That looked like a card number. Tieout keeps none, so search by the card's id.", "info")
-    return mask(found)
+    return mask_search(found)
 
 
 @dataclass(frozen=True, kw_only=True)
