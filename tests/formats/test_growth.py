@@ -1,6 +1,7 @@
 """Small files stay small. Whatever could grow is read in a child process, under a cap on memory."""
 
 import gzip
+import io
 import json
 import os
 import random
@@ -137,6 +138,15 @@ def test_long_lists_that_no_layout_reads_cost_nothing(capped_check):
 @pytest.mark.parametrize("times", [1, 2, -1], ids=["by the file", "and by a column", "by all but the pages"])
 def test_a_wrong_count_of_rows_loses_none_in_silence(claimed, times):
     assert problems(growing.claiming_rows(claimed, times)) == [("UNREADABLE", None, None)]
+
+
+def test_a_damaged_page_is_the_files_fault_and_not_the_readers():
+    row = {"transaction_id": "t1", "balance_id": "b1", "amount": "1.50", "currency": "USD", "transfer_type": "card"}
+    pl.DataFrame([row]).write_parquet(buffer := io.BytesIO())
+    file = bytearray(buffer.getvalue())
+    file[4] = 0x55  # The first page's header now has a number where it should describe the page.
+
+    assert problems(bytes(file)) == [("UNREADABLE", None, None)]
 
 
 @pytest.mark.parametrize("height", [0, 600_000])

@@ -1,5 +1,6 @@
 """Parquet gives its number of rows at four levels. Polars goes by the file's own, and does not show the others."""
 
+import errno
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -33,7 +34,11 @@ def counts_agree(path: Path, *, has_flat_column: bool) -> bool:
                 if has_flat_column and shortest[_NUM_VALUES] != group[_NUM_ROWS]:
                     return False
             return bool(footer[_NUM_ROWS] == sum(group[_NUM_ROWS] for group in footer[_ROW_GROUPS]))
-    except (TException, EOFError, LookupError, TypeError, ValueError, RecursionError):
+    except (TException, AttributeError, EOFError, LookupError, TypeError, ValueError, RecursionError):
+        return False
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # That one is a seek to a nonsensical offset.
+            raise
         return False
 
 
