@@ -5,13 +5,14 @@ from datetime import date
 from typing import cast, get_args
 
 from recon_assets.engine.day import Action, Decision
-from recon_home.decision_index import ANNOTATIONS, LogEntry
+from recon_home.decision_index import LogEntry
 from recon_schemas.pinned_items import pinned_items
+
+_ACTIONS = frozenset(get_args(Action))
 
 
 def engine_decisions(entries_in_force: Iterable[LogEntry]) -> list[Decision]:
     """Decisions about files are left out, as the catalog applies them. So are assignments and notes."""
-    actions = set(get_args(Action)).difference(ANNOTATIONS)
     return [
         Decision(
             id=entry.id,
@@ -24,5 +25,5 @@ def engine_decisions(entries_in_force: Iterable[LogEntry]) -> list[Decision]:
             until=date.fromisoformat(entry.body["until"]) if entry.body.get("until") else None,
         )
         for entry in entries_in_force
-        if entry.action in actions
+        if entry.action in _ACTIONS
     ]

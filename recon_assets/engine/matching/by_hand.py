@@ -12,9 +12,7 @@ from recon_assets.engine.items import AMOUNT, COUNTS_AS, IDENTITY, ITEM, stack, 
 from recon_assets.engine.matching.bank.board import RULES
 from recon_assets.engine.matching.result import Matched, as_differences, fund_movements, match_id, match_rows
 from recon_schemas import controls, sides
-from recon_schemas.break_codes import (
-    AMOUNT_MISMATCH,
-)
+from recon_schemas.break_codes import AMOUNT_MISMATCH
 from recon_schemas.figures import PROGRAM_FUNDS
 from recon_schemas.money import total
 

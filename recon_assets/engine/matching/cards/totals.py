@@ -8,9 +8,7 @@ from recon_assets.engine.matching.cards.adjustments import settle_differences
 from recon_assets.engine.matching.result import Matched, as_differences, match_id, match_rows
 from recon_assets.engine.windows import due_on
 from recon_schemas import controls, sides
-from recon_schemas.break_codes import (
-    AMOUNT_MISMATCH,
-)
+from recon_schemas.break_codes import AMOUNT_MISMATCH
 from recon_schemas.money import total
 
 _WHY = pl.format("The card postings that settle on {} are held against the networks' totals of that day.", "group")
