@@ -74,6 +74,7 @@ def python(module: str, *arguments: object, source: Path = ROOT, core: int | Non
 
 
 if __name__ == "__main__":
+    os.sync()  # Or the command's first write would wait for all that was written before it started.
     started = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
@@ -23,6 +23,7 @@ from recon_schemas.tables.proof import BREAKS
 LAKE_FORMAT = 1
 STORE = "_store"
 """Hive, Spark and Athena pass over a folder whose name starts with an underscore."""
+_CHECKSUM = b', "sha256": '
 
 
 def store_prefix(program: str) -> str:
@@ -74,7 +75,7 @@ class Snapshot:
             if head["format"] > LAKE_FORMAT:
                 raise TieoutError(f"The lake's file {path} has format {head['format']}, which needs a newer Tieout.")
             # The first heads had only a format and days.
-            if head.keys() != {"format", "days"} and head.pop("sha256") != _checksum(head):
+            if head.keys() != {"format", "days"} and stored != _with_checksum(stored.rpartition(_CHECKSUM)[0]):
                 raise ValueError
             days = {date.fromisoformat(day): StoredDay(**entry) for day, entry in head["days"].items()}
             undated = StoredDay(**head["undated"]) if head.get("undated") else None
@@ -89,7 +90,7 @@ class Snapshot:
             "undated": self.undated and vars(self.undated),
             "closing_mark": self.closing_mark,
         }
-        self.lake.write(head_path(self.program), json.dumps(head | {"sha256": _checksum(head)}).encode())
+        self.lake.write(head_path(self.program), _with_checksum(json.dumps(head).encode()[:-1]))
 
     @property
     def version(self) -> str:
@@ -134,5 +135,6 @@ class Snapshot:
         return self.scan(table, [day]).collect()
 
 
-def _checksum(head: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(head).encode()).hexdigest()
+def _with_checksum(members: bytes) -> bytes:
+    """Takes a JSON object without its closing brace. Adds a last member, with the SHA-256 of the object as it was."""
+    return b'%s%s"%s"}' % (members, _CHECKSUM, hashlib.sha256(members + b"}").hexdigest().encode())

@@ -25,7 +25,6 @@ from recon_schemas.settings.calendars import public_holidays
 from tieout.commands.shared import FILE_TROUBLE, chosen_programs, say
 from tieout.failures import describe_failure, describe_problems
 from tieout.summary import file_trouble, summarise, unread_places
-from webhook_assets.announce import is_announced
 
 _LISTED = 20
 
@@ -89,16 +88,17 @@ def _run_program(
 
 def _bring_up_to_date(runner: Runner, first: date | None, last: date | None, dagster: Callable[[], Execute]) -> int:
     home, program = runner.home, runner.program
+    runner.sweep()
     # Reading files and starting Dagster both take seconds, and Polars does not hold the interpreter's lock.
     if runner.intake.has_deliveries:
         import_module("pandera.polars")  # Not in the thread, as it shares modules with Dagster.
         with ThreadPoolExecutor(1) as background:
-            taking_in = background.submit(runner.take_in)
+            taking_in = background.submit(runner.read_new_files)
             dagster()
             public_holidays(home.settings.program(program).calendar)  # Its imports take a fifth of a second.
             taking_in.result()
     else:
-        runner.take_in()
+        runner.read_new_files()
     for mended in runner.mended[:_LISTED]:
         say(f"{program}: {mended}")
     if unread := unread_places(home, program):
@@ -117,6 +117,8 @@ def _bring_up_to_date(runner: Runner, first: date | None, last: date | None, dag
     horizon = newest + MAX_SILENCE if newest > date.today() else date.today()
     if last and last > max(horizon, runner.head.newest or date.min):
         raise UsageError(f"--to {last} is in the future, and after the newest file.")
+    from webhook_assets.announce import is_announced  # Here, so that reading files does not wait for its imports.
+
     if not (runner.is_current(plan) and is_announced(home, program)):
         dagster()(runner, plan)
 

@@ -14,7 +14,9 @@ from recon_assets.pipeline.intake import FILE_ERRAND, read_for_a_run
 from recon_assets.pipeline.spread_shards import SHARDS_ERRAND, work_on_shards
 from recon_home.broker import broker_url
 
-import_module("pandera.polars")  # Here, and not in the new process of each errand.
+# Here, and not in the new process of each errand.
+for module in ("pandera.polars", "pandera.api.extensions", "pandera.backends.polars.container"):
+    import_module(module)
 
 app = make_app({"broker": broker_url(), "backend": broker_url()})
 app.conf.update(

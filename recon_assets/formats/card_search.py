@@ -42,6 +42,7 @@ _ARN_DIGITS = 23
 _SHORT_ID = 24
 _FEW = 200
 _WHOLE = re.compile(f"(?<![0-9])(?![0-9]{{{_ARN_DIGITS}}}(?![0-9])){PADDING}({NETWORK_CARD})(?![0-9])")
+_CARD, _NO_DIGIT = re.compile(NETWORK_CARD), re.compile("[^0-9]")
 _GROUPED = [re.compile(f"(?<![0-9])(?=({grouping})(?![0-9]))") for grouping in _GROUPINGS]
 _UUID_OR_HASH = re.compile(
     "(?<![0-9a-z])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}"
@@ -78,10 +79,10 @@ def find_cards(text: str) -> list[Found]:
         matches += (match for grouping in _GROUPED for match in grouping.finditer(text))
     found: dict[int, Found] = {}
     for match in matches:
-        number, (start, end) = re.sub("[^0-9]", "", match[1]), match.span(1)
-        if start not in found and passes_luhn(number) and re.fullmatch(NETWORK_CARD, number):
+        number, (start, end) = _NO_DIGIT.sub("", match[1]), match.span(1)
+        if start not in found and passes_luhn(number) and _CARD.fullmatch(number):
             found[start] = Found(start=start, end=end, number=number, written=match[1])
-    random = [match.span() for match in _UUID_OR_HASH.finditer(text)] if found else []
+    random = [match.span() for match in _UUID_OR_HASH.finditer(text)] if found and len(text) >= 16 else []
     return sorted(card for card in found.values() if not any(a <= card.start and card.end <= b for a, b in random))
 
 
@@ -106,7 +107,7 @@ def are_arns(values: pl.Series) -> bool:
 @cache
 def _starts_of_15_digit_cards() -> pl.Series:
     """For each four digits, whether they may be such a start. After a leading zero, four digits cannot tell."""
-    return pl.Series([f"{start:04}{'1' * 11}" for start in range(10_000)]).str.contains(f"^0|{_CANDIDATE}")
+    return (pl.int_range(10_000, eager=True).cast(pl.String).str.zfill(4) + "1" * 11).str.contains(f"^0|{_CANDIDATE}")
 
 
 def candidate_rows(values: pl.Series) -> pl.Series:
@@ -125,7 +126,8 @@ def _quickly_narrowed(values: pl.Series) -> pl.Series | None:
     if sizes.min() == longest == 15:  # As a network's transaction ids are. Casting is far quicker than searching.
         numbers = values.cast(pl.UInt64, strict=False)
         if numbers.null_count() == values.null_count():
-            return _starts_of_15_digit_cards().gather(numbers // 10**11).arg_true()
+            rows = _starts_of_15_digit_cards().gather(numbers // 10**11).arg_true()
+            return rows.filter(pass_luhn(numbers.gather(rows)))
     # A card number cannot start later than this, so the search of most ids ends halfway.
     return values.str.contains(f"(?s)^.{{0,{longest - 13}}}[0-9][^A-Za-z]{{12}}").arg_true()
 

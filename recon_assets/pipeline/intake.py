@@ -142,25 +142,28 @@ class Intake:
 
         # A small file's work is mostly Python's, which threads would only slow.
         large = sorted((name for name in new if new[name].size > BATCH_BYTES), key=lambda name: -new[name].size)
-        for name in sorted(new.keys() - large):
-            take(name)
+        small = sorted(new.keys() - large)
         if len(large) > 1 and self.home.settings.deployment.machines_per_day > 1:
-            self._share({name: new[name] for name in large}, take, progress)
+            self._share({name: new[name] for name in large}, small, take, progress)
         else:
             at_once = min(_LARGE_FILES_AT_ONCE, self.home.settings.memory_mb // _MB_PER_LARGE_FILE)
             with ThreadPoolExecutor(at_once) as threads:
-                list(threads.map(take, large))
+                reading = threads.map(take, large)
+                for name in small:
+                    take(name)
+                list(reading)
         absent = [arrival for name, arrival in latest.items() if name not in entries]
         archived = [latest[name] for name, entry in entries.items() if entry.is_archived and name not in new]
         self._return_to_earlier_readings(absent + archived)
         return [arrival for arrival in absent if arrival.present]
 
-    def _share(self, large: dict[str, FileInfo], take: _Take, progress: Progress) -> None:
+    def _share(self, large: dict[str, FileInfo], small: list[str], take: _Take, progress: Progress) -> None:
         """The run reads the first file, which is the largest. Workers go on from there, and the run from the end."""
         first, *others = large
         with errands_of(self.home, self.program, progress) as errands:
             offered = {name: errands.offer(FILE_ERRAND, self._order(name, large[name])) for name in others}
-            take(first, None)
+            for name in (*small, first):
+                take(name, None)
             while offered:
                 name = next((name for name in reversed(offered) if not offered[name].is_under_way), next(iter(offered)))
                 take(name, offered.pop(name))

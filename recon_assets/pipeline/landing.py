@@ -26,13 +26,13 @@ def kind_of(name: str) -> str | None:
 
 def misplaced(home: Home, program: str) -> list[str]:
     """The places in the program's folder that hold files and are no kind's folder, so that nothing reads them."""
-    places = {
-        (folder, *inner.partition("/")[:2])
-        for folder in home.settings.names_of(program)
-        for name in home.landing.names(folder)
-        if not _NOT_DATA.search(inner := name.partition("/")[2])
-    }
-    return sorted(f"{top}/{place}{slash}" for top, place, slash in places if not (slash and place.lower() in KINDS))
+    places = set()
+    for name in (name for folder in home.settings.names_of(program) for name in home.landing.names(folder)):
+        folder, _, inner = name.partition("/")
+        place, slash, _ = inner.partition("/")
+        if not (slash and place.lower() in KINDS) and not _NOT_DATA.search(inner):
+            places.add(f"{folder}/{place}{slash}")
+    return sorted(places)
 
 
 def landed(home: Home, program: str) -> dict[str, FileInfo]:

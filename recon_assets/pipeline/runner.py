@@ -89,7 +89,11 @@ class Runner:
 
     def take_in(self, settle_seconds: float = 0) -> None:
         """Takes damaged files out of use, then reads the files that are new or have lost their stored rows."""
-        self._sweep()
+        self.sweep()
+        self.read_new_files(settle_seconds)
+
+    def read_new_files(self, settle_seconds: float = 0) -> None:
+        """The second half of `take_in`."""
         if gone := self.intake.take_in(settle_seconds, self.progress):
             stray_days = defaultdict(list)
             for use in read_catalog(self.home, self.program).strays(self.head.newest):
@@ -146,7 +150,7 @@ class Runner:
             return self._update(plan, stage)
         except DamagedFile:
             # A failing disk leaves a file's time as it was, so the usual sweep passed it over.
-            self._sweep(everything=True)
+            self.sweep(everything=True)
             self.take_in()
             return self._update(self.plan(plan.last) or plan, stage)
 
@@ -229,7 +233,8 @@ class Runner:
                 "days by revoking the decisions that closed them."
             )
 
-    def _sweep(self, *, everything: bool = False) -> None:
+    def sweep(self, *, everything: bool = False) -> None:
+        """Takes damaged files out of use. Only those written since the last sweep are hashed, or else `everything`."""
         arrivals = self.intake.arrivals
         needed = {
             path: day for day, entry in self.head.days.items() for paths in entry.tables.values() for path in paths

@@ -1,6 +1,7 @@
 """Finds the stored files that are damaged or gone, and takes them out of use so that a run makes them again."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import sqlalchemy as sa
@@ -35,7 +36,9 @@ def sweep(
     stored = store.entries()
     since = stored[marker].written if marker in stored and not everything else 0
     recent = {name: entry for name, entry in stored.items() if entry.written >= since and named_hash(name)}
-    damaged = sorted(name for name, entry in recent.items() if stored_hash(lake, name, entry.size) != named_hash(name))
+    with ThreadPoolExecutor(2) as threads:
+        hashes = threads.map(lambda name: stored_hash(lake, name, recent[name].size), recent)
+        damaged = sorted(name for name, found in zip(recent, hashes, strict=True) if found != named_hash(name))
     for name in damaged:
         store.set_aside(name)
     done = [f"{name} did not match its hash, and was set aside." for name in damaged]

@@ -11,15 +11,16 @@ from typing import Any, NamedTuple, Self
 
 import polars as pl
 
+from recon_assets.storage.parquet import as_parquet
 from recon_assets.threads import in_background
 from recon_home.folders import FileInfo, Folder, move
 from recon_home.hashes import note_written
 from recon_home.scans import scan_files
-from recon_home.snapshot import LAKE_FORMAT, scan_parts, store_prefix
+from recon_home.snapshot import scan_parts, store_prefix
 from recon_schemas.kinds import KINDS
 from recon_schemas.lake_tables import TABLES
 
-PART_ROWS = 250_000
+PART_ROWS = 100_000
 SET_ASIDE_FOLDER = "damaged"
 _SMALL_ROWS = 20_000
 _CACHED_ROWS = 400_000
@@ -135,9 +136,7 @@ class PartStore:
 
     def put(self, table: str, frame: pl.DataFrame) -> Part:
         """Stores rows that have been validated."""
-        buffer = io.BytesIO()
-        versions = {"tieout_format": str(LAKE_FORMAT), "tieout_contract": f"{table}/{TABLES[table].version}"}
-        frame.write_parquet(buffer, compression="snappy", statistics=False, data_page_size=2**17, metadata=versions)
+        buffer = as_parquet(TABLES[table], frame)
         path = f"{self.prefix}/{table}/{hashlib.sha256(buffer.getbuffer()).hexdigest()}.parquet"
         self._write(path, buffer)
         self._remember(path, frame)

@@ -67,7 +67,7 @@ def told(books):
 def needs_no_work(books):
     work = []
     with lock_program(books.home, "acme", progress=work.append) as runner:
-        runner._sweep(everything=True)
+        runner.sweep(everything=True)
         runner.take_in()
         runner.update(runner.plan())
         runner.require_nothing_lost()

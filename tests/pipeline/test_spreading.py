@@ -57,7 +57,7 @@ def test_a_worker_reads_matches_and_stores_its_share_and_is_sent_no_card_number(
     said = with_a_worker(story, monkeypatch, lambda errand: orders.append(errand.read("order")))
 
     assert (results(story), set(said)) == (alone, {"is done."})
-    assert {order["order"].get("job", "-")[-1] for order in orders} >= {"-", "ApplyRules", "RollForward"}
+    assert {order["order"].get("job", "-")[-1] for order in orders} >= {"-", "ApplyRules", "NotYetDue", "RollForward"}
     plans = [plan for order in orders for piles in order["order"].get("plans", ()) for plan in piles]
     assert plans and not any(CARD.encode() in base64.b64decode(plan) for plan in plans)
     assert story.home.lake.names(errands.SCRATCH) == set()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import gc
-import os
 import sys
 import time
 from datetime import UTC, date, datetime
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tieout.commands.shared import DAY, chosen_programs, open_home
+from tieout.commands.shared import DAY, chosen_programs, open_home, tune_allocator
 
 if TYPE_CHECKING:
     from recon_home.home import Home
@@ -75,7 +74,4 @@ def _tune_process() -> None:
     atexit.register(gc.freeze)
     # While Dagster is imported, the threads that read files must get the interpreter back soon after each step.
     sys.setswitchinterval(0.0005)
-    # Polars' allocator then reuses what one stage frees in the next, where it would ask the kernel for more.
-    arenas = max(1, (os.cpu_count() or 1) // 2)
-    tuning = f"narenas:{arenas},oversize_threshold:0,dirty_decay_ms:2000,muzzy_decay_ms:0"
-    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [tuning, os.environ.get("_RJEM_MALLOC_CONF")]))
+    tune_allocator()

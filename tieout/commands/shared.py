@@ -151,3 +151,13 @@ def report_decisions(casework: Casework, recorded: Sequence[RecordedDecision]) -
         say(f"The days through {through} are closed, so a decision dated in them is held until two people let it in.")
     if not sys.stdout.isatty():  # For a script; a person has just read them.
         click.echo("\n".join(str(decision.entry.id) for decision in recorded))
+
+
+def tune_allocator() -> None:
+    """Has Polars reuse the memory that one step frees in the next, where it would ask the kernel for more.
+
+    Call it before Polars is imported. It holds for the processes that this one starts too.
+    """
+    arenas = max(1, (os.cpu_count() or 1) // 2)
+    tuning = f"narenas:{arenas},oversize_threshold:0,dirty_decay_ms:2000,muzzy_decay_ms:0"
+    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [tuning, os.environ.get("_RJEM_MALLOC_CONF")]))

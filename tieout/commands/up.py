@@ -4,7 +4,7 @@ import os
 
 import click
 
-from tieout.commands.shared import open_home, say
+from tieout.commands.shared import open_home, say, tune_allocator
 
 _SIZES = ("small", "large")
 _PORT = click.IntRange(1, 65535)
@@ -24,6 +24,7 @@ def up(host: str, port: int, workbench_port: int | None, worker: bool, sizes: tu
     """
     if sizes and not worker:
         raise click.UsageError("--size goes with --worker.")
+    tune_allocator()
     home, log_level = open_home(), "info" if verbose else "warning"
     from recon_assets.defs.services import Beside, serve, work
 

@@ -16,7 +16,7 @@ from recon_schemas.break_codes import (
 )
 from recon_schemas.figures import CUSTOMER_BALANCES
 from recon_schemas.money import total
-from recon_schemas.tables.proof import ROLL_FORWARD
+from recon_schemas.tables.balances import ROLL_FORWARD
 
 _KEY = ["balance_id", "currency"]
 _RUNNING, _REPORTED, _DIFFERENCE = pl.col("running_minor"), pl.col("reported_minor"), pl.col("difference_minor")

@@ -1,13 +1,14 @@
 """When an open item stops being in transit, and when it waits for a file instead."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import polars as pl
 
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import AMOUNT, CARD_IDS, IDENTITY
-from recon_assets.engine.shards import Shards, in_memory
+from recon_assets.engine.shards import Shard, Shards, Tables, in_memory
 from recon_assets.engine.windows import due_on
 from recon_schemas import controls, kinds, rails, sides
 from recon_schemas.break_codes import (
@@ -60,25 +61,39 @@ _DIFFERENCES_WAITING = {
 }
 
 
+@dataclass(frozen=True)
+class NotYetDue:
+    day: date
+
+    def __call__(self, piles: list[pl.DataFrame]) -> Tables:
+        """Takes items that have a `due_on`. Gives those in their window as `open_items`, and the others as `late`."""
+        items, is_late = piles[0], (piles[0]["due_on"] < self.day).fill_null(False)
+        in_transit = items.filter(~is_late).with_columns(status=pl.lit("in_transit"))
+        return {"open_items": OPEN_ITEMS.conform(in_transit), "late": items.filter(is_late)}
+
+
 def age_items(
     day: Day,
-    items: pl.LazyFrame,
+    piles: list[pl.LazyFrame],
+    others: pl.DataFrame,
     before: pl.LazyFrame,
     postings_between: Callable[[date, date], pl.LazyFrame],
     shards: Shards,
 ) -> Iterator[pl.DataFrame]:
     """The `open_items` table. `before` is the previous day's, whose search for duplicates is not repeated."""
     known = before.filter(_IS_POSTING, _IS_CARD, status="break").select(*IDENTITY, "duplicate_of", searched=True)
-    return (_age(day, batch, known, postings_between) for batch in shards.batches(items))
+    piles = [pl.concat([piles[0], others.lazy()]), *piles[1:]]
+    for tables in shards.map(NotYetDue(day.date), [Shard([pile.with_columns(due_on(day))]) for pile in piles]):
+        yield tables["open_items"]
+        if tables["late"].height:
+            yield _age_late(day, tables["late"], known, postings_between)
 
 
-def _age(
+def _age_late(
     day: Day, items: pl.DataFrame, known: pl.LazyFrame, postings_between: Callable[[date, date], pl.LazyFrame]
 ) -> pl.DataFrame:
-    items = items.with_columns(due_on(day))
-    is_late = pl.col("due_on") < day.date
-    items = items.with_columns(waiting_for=pl.when(is_late).then(_waiting_for(day, items, _ITEMS_WAITING)))
-    is_break = is_late & pl.col("waiting_for").is_null()
+    items = items.with_columns(waiting_for=_waiting_for(day, items, _ITEMS_WAITING))
+    is_break = pl.col("waiting_for").is_null()
     items = items.with_columns(status=pl.when(is_break).then(pl.lit("break")).otherwise(pl.lit("in_transit")))
     breaks = items.with_row_index("row").filter(status="break")
     if breaks.is_empty():

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 
 import polars as pl
 
@@ -24,6 +23,7 @@ from recon_schemas import controls, rails, sides
 from recon_schemas.tables.matching import MATCHES
 
 _TRANSFER_TYPE = pl.col("transfer_type")
+_IS_FOR_CARD_RULES = controls.CARD.rows & ~pl.col("by_hand")
 _MONEY_COLUMNS = (
     "transaction_id",
     "amount_minor",
@@ -70,11 +70,16 @@ def match_day(day: Day, today: DayRows, earlier: EarlierDays, shards: Shards) ->
         earlier.open_items.select(ITEM.schema.names()), "item_id", today.transaction_updates, sides.LEDGER.rows
     )
     today = replace(today, transactions=_amended(today.transactions, "transaction_id", today.transaction_updates))
-    is_for_card_rules = controls.CARD.rows & ~pl.col("by_hand")
-    postings = shards.collect_compacted(today.transactions.filter(_TRANSFER_TYPE != "card").select(_MONEY_COLUMNS))
-    own = follow_own_postings(day, postings, earlier.differences)
+    # Cards share no item with the rest, which is mostly Python and has a core to itself while Polars works on them.
+    postings = in_background(
+        shards.collect_compacted, today.transactions.filter(_TRANSFER_TYPE != "card").select(_MONEY_COLUMNS)
+    )
     batches = make_batches(day, today.network, today.network_totals)
-    yield own.followed(batches).closed()
+    carried_money = shards.collect_compacted(carried.filter(~_IS_FOR_CARD_RULES))
+    with_the_bank = in_background(
+        lambda waiting: _match_money(day, postings.result(), today.money, waiting, batches, earlier),
+        carried_money.filter(~pl.col("by_hand")),
+    )
 
     to_unmatch = [decision.match_id for decision in day.decided_today("unmatch")]
     made_today: list[pl.DataFrame] = []
@@ -84,28 +89,12 @@ def match_day(day: Day, today: DayRows, earlier: EarlierDays, shards: Shards) ->
         made_today.extend(rows.filter(pl.col("match_id").is_in(to_unmatch)) for rows in piece.matches if to_unmatch)
         return piece.closed()
 
-    differences = pl.concat([own.differences, batches.differences])
-    carried_money = shards.collect_compacted(carried.filter(~is_for_card_rules))
-    waiting = Matched(
-        open_items=pl.concat(
-            [carried_money.filter(~pl.col("by_hand")), batches.open_items.filter(~controls.CARD.rows)]
-        ),
-        differences=differences.filter(~controls.CARD.rows),
-    )
-    # The two share no item. This one is mostly Python, which has a core to itself while Polars works on the cards.
-    with_the_bank = in_background(partial(match_money, day, postings, today.money, earlier=earlier.money), waiting)
-    credits = follow_credits(
-        day, earlier.provisional_credits, postings.filter(transfer_type="program").drop_nulls("arn")
-    )
+    def credits() -> pl.DataFrame:
+        under_an_arn = postings.result().filter(transfer_type="program").drop_nulls("arn")
+        return follow_credits(day, earlier.provisional_credits, under_an_arn)
+
     card_steps = _match_cards(
-        day,
-        today,
-        carried.filter(is_for_card_rules),
-        batches.open_items,
-        differences.filter(controls.CARD.rows),
-        credits,
-        earlier,
-        shards,
+        day, today, carried.filter(_IS_FOR_CARD_RULES), batches.open_items, credits, earlier, shards
     )
     cards = yield from _each_through(noted, card_steps)
 
@@ -115,7 +104,7 @@ def match_day(day: Day, today: DayRows, earlier: EarlierDays, shards: Shards) ->
     # Open card items can be too many to hold, and only these few need more than ageing.
     named = [item.item_id for decision in day.decided_today("match", "classify") for item in decision.items]
     is_special = (AMOUNT == 0) | pl.col("item_id").is_in(pl.Series(named, dtype=pl.String).implode())
-    special = shards.collect_compacted(cards.open_items.filter(is_special))
+    special = shards.collect_compacted(pl.concat(cards.open_items).filter(is_special))
     moneyless = close_moneyless(day, stack(ITEM, [special, money.open_items]))
     yield noted(moneyless)
 
@@ -126,9 +115,20 @@ def match_day(day: Day, today: DayRows, earlier: EarlierDays, shards: Shards) ->
         lambda first: pl.concat([earlier.matches_since(first), stack(MATCHES, made_today).lazy()]),
     )
     yield replace(decided.closed(), differences=age_differences(day, decided.differences))
-    left_open = pl.concat([cards.open_items.filter(~is_special), decided.open_items.lazy()])
-    for aged in age_items(day, left_open, earlier.open_items, earlier.postings_between, shards):
+    left_open = [pile.filter(~is_special) for pile in cards.open_items]
+    for aged in age_items(day, left_open, decided.open_items, earlier.open_items, earlier.postings_between, shards):
         yield Matched(open_items=aged)
+
+
+def _match_money(
+    day: Day, postings: pl.DataFrame, today: MoneyRows, carried: pl.DataFrame, batches: Matched, earlier: EarlierDays
+) -> Matched:
+    own = follow_own_postings(day, postings, earlier.differences.filter(~controls.CARD.rows))
+    waiting = Matched(
+        open_items=pl.concat([carried, batches.open_items.filter(~controls.CARD.rows)]),
+        differences=pl.concat([own.differences, batches.differences]),
+    )
+    return own.followed(batches).followed(match_money(day, postings, today, waiting, earlier.money))
 
 
 def _amended(
@@ -156,11 +156,11 @@ def _match_cards(
     today: DayRows,
     carried: pl.LazyFrame,
     batches: pl.DataFrame,
-    differences: pl.DataFrame,
-    credits: pl.DataFrame,
+    credits: Callable[[], pl.DataFrame],
     earlier: EarlierDays,
     shards: Shards,
 ) -> Generator[Matched, None, CardsLeft]:
+    differences = earlier.differences.filter(controls.CARD.rows)
     settles_on = pl.coalesce("settlement_date", "business_date").cast(pl.String)
     postings = as_items(
         today.transactions.filter(transfer_type="card"),
@@ -190,4 +190,4 @@ def _match_cards(
     items = in_memory(pl.concat([carried, postings, records.with_columns(reference=pl.lit(str(day.date)))]))
     tied = tie_to_totals(day, items, differences)
     yield tied
-    return CardsLeft(open_items=tied.open_items.lazy(), differences=tied.differences)
+    return CardsLeft(open_items=[tied.open_items.lazy()], differences=tied.differences)

@@ -123,7 +123,7 @@ class _Splitter:
 
     def _all_at_once(self, block: Block) -> pl.DataFrame | None:
         # Polars pads a short row in silence. With a mark added to each line, a row is whole if its mark is in place.
-        marked = block.text.replace(b"\n", f"{self._plan.separator}{_ROW_END}\n".encode())
+        marked = block.ending_in(f"{self._plan.separator}{_ROW_END}".encode())
         try:
             cells = pl.read_csv(
                 marked,

@@ -31,6 +31,12 @@ class Block:
     def height(self) -> int:
         return self.text.count(b"\n")
 
+    def ending_in(self, mark: bytes) -> bytes:
+        """The text with a mark at the end of each line. What that adds tells the height, and saves counting."""
+        marked = self.text.replace(b"\n", mark + b"\n")
+        vars(self)["height"] = (len(marked) - len(self.text)) // len(mark)
+        return marked
+
     def lines(self) -> list[str]:
         return self.text.decode().split("\n")[:-1]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from itertools import chain
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from recon_assets.engine.day import Gap
 from recon_assets.pipeline.catalog import FileUse
 from recon_assets.pipeline.stage import Stage, Work
 from recon_assets.storage.parts import Part, id_hashes, repeated_hashes, shared_hashes
+from recon_assets.threads import two_at_once
 from recon_schemas.break_codes import FILE_MISSING, FILE_REJECTED, READER_FAILED
 from recon_schemas.kinds import BALANCES, FBO, KINDS, MEMO, REGISTER_KINDS, TRANSACTIONS, Kind
 from recon_schemas.tables.rows import FILE_GAPS
@@ -206,19 +208,18 @@ class _Selection:
         if repeated.is_empty():
             return parts
         affected = self.store.holding(kind, parts, repeated)
-        rows = self._rows_with(kind, affected, repeated)
+        rows = self._rows_in(kind, affected, repeated)
         dropped = repeats.find_repeats(rows, self._rows_with(kind, earlier, repeated), contract)
         self.set_aside.append(dropped)
         dropped = dropped.select("file", "line")
 
-        def without_dropped(rows: pl.DataFrame) -> pl.DataFrame:
+        def remove(rows: pl.DataFrame) -> pl.DataFrame:
             return rows.join(dropped, on=["file", "line"], how="anti", maintain_order="left")
 
-        return [
-            new
-            for part in parts
-            for new in (self._rewrite(kind, [part], without_dropped) if part in affected else [part])
-        ]
+        def without_dropped(part: Part) -> list[Part]:
+            return self._rewrite(kind, [part], remove) if part in affected else [part]
+
+        return list(chain.from_iterable(two_at_once(without_dropped, parts)))
 
     def _with_cards(self, kind: str, parts: list[Part]) -> list[Part]:
         rows, cards = self.store.scan(kind, parts), self.work.tables["cards"]
@@ -241,7 +242,9 @@ class _Selection:
         return kept
 
     def _rows_with(self, kind: str, parts: list[Part], hashes: pl.Series) -> pl.DataFrame:
-        parts = self.store.holding(kind, parts, hashes)
+        return self._rows_in(kind, self.store.holding(kind, parts, hashes), hashes)
+
+    def _rows_in(self, kind: str, parts: list[Part], hashes: pl.Series) -> pl.DataFrame:
         return self.store.scan(kind, parts).filter(id_hashes(kind).is_in(hashes.implode())).collect()
 
     def _rewrite(self, kind: str, parts: list[Part], change: Callable[[pl.DataFrame], pl.DataFrame]) -> list[Part]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from recon_assets.engine.items import CARD_IDS, take
+from recon_assets.engine.items import CARD_IDS, take, without_rows
 from recon_assets.engine.matching.evidence import AUTH_CODE, card_vetoes
 
 PAIRS = pl.Schema({"posting": pl.UInt32, "record": pl.UInt32})
@@ -32,6 +32,10 @@ class Criteria:
     same_amount: bool = True
 
     @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.keys, "currency", "amount_minor"]))
+
+    @property
     def equal(self) -> list[pl.Expr]:
         amount = pl.col("amount_minor") if self.same_amount else pl.col("amount_minor").sign()
         return [*map(pl.col, self.keys), pl.col("currency"), amount]
@@ -45,11 +49,16 @@ def fingerprint(*columns: pl.Expr) -> pl.Expr:
     return combined.alias("fingerprint")
 
 
-def pair(ledger: pl.DataFrame, network: pl.DataFrame, criteria: Criteria) -> pl.DataFrame:
-    """One row per pair, with the row number of each side. No row is used twice."""
+def pair(
+    ledger: pl.DataFrame, network: pl.DataFrame, criteria: Criteria, made: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """One row per pair, with the row number of each side. No row is used twice, nor one of the pairs already `made`."""
     if ledger.is_empty() or network.is_empty():
         return pl.DataFrame(schema=PAIRS)
-    items = pl.concat([_keyed(ledger, criteria), _keyed(network, criteria)]).with_row_index("row").drop_nulls()
+    items = pl.concat([_keyed(ledger, criteria), _keyed(network, criteria)]).with_row_index("row")
+    if made is not None:
+        items = without_rows(items, pl.concat([made["posting"], made["record"] + ledger.height]))
+    items = items.drop_nulls()
     lone, crowded = find_hash_candidates(items, ledger.height, ledger.height + network.height)
     # Pairs in the order of the postings, without sorting again.
     partners = pl.Series("record", dtype=pl.UInt32).clear(ledger.height).scatter(lone["posting"], lone["record"])
@@ -64,7 +73,7 @@ def pair(ledger: pl.DataFrame, network: pl.DataFrame, criteria: Criteria) -> pl.
 
 def _keyed(items: pl.DataFrame, criteria: Criteria) -> pl.DataFrame:
     has_keys = pl.all_horizontal(pl.col(criteria.keys).is_not_null())
-    return items.select(pl.when(has_keys).then(fingerprint(*criteria.equal)))
+    return items[criteria.columns].select(pl.when(has_keys).then(fingerprint(*criteria.equal)))
 
 
 def find_hash_candidates(items: pl.DataFrame, postings: int, count: int) -> tuple[pl.DataFrame, pl.Series]:
@@ -111,7 +120,7 @@ def _is_near(criteria: Criteria) -> pl.Expr:
 def _are_compatible(ledger: pl.DataFrame, network: pl.DataFrame, pairs: pl.DataFrame, criteria: Criteria) -> pl.Series:
     vetoes = card_vetoes(criteria.keys)
     dates = [] if criteria.days is None else ["transaction_date", "item_date"]
-    names = [*criteria.keys, "currency", "amount_minor"]
+    names = criteria.columns
     compared = list(dict.fromkeys(names + vetoes + dates))
     left, right = take(ledger, compared, pairs["posting"]), take(network, compared, pairs["record"])
     if "auth_code" in vetoes:

@@ -30,8 +30,10 @@ class Piles:
         """The postings, and the records."""
         return [pl.concat(shard.piles[side] for shard in self._held) for side in range(2)]
 
-    def items(self) -> pl.LazyFrame:
-        return pl.concat(map(_as_items, self._sides, _SIDES))
+    def items(self) -> list[pl.LazyFrame]:
+        """Shard by shard."""
+        shards = self._split(self._split_by or "amount_minor")
+        return [pl.concat(map(_as_items, shard.piles, _SIDES)) for shard in shards]
 
     def apply(self, steps: list[Step]) -> Iterator[Matched]:
         """Takes out what these rules match, and gives it shard by shard."""

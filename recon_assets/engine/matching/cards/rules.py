@@ -7,7 +7,7 @@ import polars as pl
 
 from recon_assets.engine.day import Day
 from recon_assets.engine.items import AMOUNT, stack, take, without_rows
-from recon_assets.engine.matching.cards.pairing import Criteria, pair
+from recon_assets.engine.matching.cards.pairing import PAIRS, Criteria, pair
 from recon_assets.engine.matching.result import Matched, as_differences, fund_movements, match_id, match_rows
 from recon_assets.engine.shards import Tables
 from recon_schemas import controls, sides
@@ -123,14 +123,16 @@ class ApplyRules:
         postings, records = piles
         piles.clear()  # Or all the rows would stay in memory to the end.
         found: dict[str, list[pl.DataFrame]] = {}
+        made = pl.DataFrame(schema=PAIRS)
         for step in self.steps:
-            pairs = pair(postings, records, step.criteria)
+            pairs = pair(postings, records, step.criteria, made)
             if not step.same_amount:
                 pairs = pairs.filter(step.tolerates(postings, records, pairs))
             for name, rows in step.record(postings, records, pairs, tolerated=not step.same_amount).items():
                 found.setdefault(name, []).append(rows)
-            postings, records = without_rows(postings, pairs["posting"]), without_rows(records, pairs["record"])
-        return {"postings": postings, "records": records} | {name: pl.concat(rows) for name, rows in found.items()}
+            made = pl.concat([made, pairs])
+        left = {"postings": without_rows(postings, made["posting"]), "records": without_rows(records, made["record"])}
+        return left | {name: pl.concat(rows) for name, rows in found.items()}
 
 
 def as_matched(tables: Tables) -> Matched:

@@ -1,7 +1,7 @@
 """The card control: postings against network records, strongest evidence first."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -38,7 +38,8 @@ class RecentMatches:
 
 @dataclass(frozen=True, kw_only=True)
 class CardsLeft:
-    open_items: pl.LazyFrame
+    open_items: list[pl.LazyFrame]
+    """In piles that each fit in memory."""
     differences: pl.DataFrame
 
 
@@ -47,21 +48,26 @@ def match_cards(
     postings: pl.LazyFrame,
     records: pl.LazyFrame,
     differences: pl.DataFrame,
-    credits: pl.DataFrame,
+    credits: Callable[[], pl.DataFrame],
     recent: RecentMatches,
     shards: Shards,
 ) -> Generator[Matched, None, CardsLeft]:
-    """Applies the program's rules. Yields what they match, which may be more than fits in memory, as it goes."""
-    matcher = _CardMatcher(
-        day=day, shards=shards, piles=Piles(shards, postings, records), differences=differences, credits=credits
-    )
-    open_items = yield from matcher.run(recent)
+    """Applies the program's rules. Yields what they match, which may be more than fits in memory, as it goes.
+
+    `credits` gives the `provisional_credits` table. It may have to wait, so it is called once the work is under way.
+    """
+    matcher = _CardMatcher(day=day, shards=shards, piles=Piles(shards, postings, records), differences=differences)
+    awaiting = yield from matcher.run(credits, recent)
     yield Matched(for_later_days={PROVISIONAL_CREDITS: matcher.credits})
+    piles = matcher.piles.items()
+    open_items = pl.concat([*piles, awaiting.lazy()])
     if (is_candidate := could_cancel(day, open_items)) is not None:
         cancelled = close_cancelling(day, shards.collect_compacted(open_items.filter(is_candidate)))
         yield cancelled.closed()
-        open_items = pl.concat([open_items.filter(~is_candidate), cancelled.open_items.lazy()])
-    return CardsLeft(open_items=open_items, differences=matcher.differences)
+        piles = [pile.filter(~is_candidate) for pile in piles]
+        awaiting = pl.concat([awaiting.filter(~is_candidate), cancelled.open_items])
+    piles[0] = pl.concat([piles[0], awaiting.lazy()])
+    return CardsLeft(open_items=piles, differences=matcher.differences)
 
 
 @dataclass(kw_only=True)
@@ -72,15 +78,17 @@ class _CardMatcher:
     shards: Shards
     piles: Piles
     differences: pl.DataFrame
-    credits: pl.DataFrame
+    credits: pl.DataFrame = field(default_factory=PROVISIONAL_CREDITS.empty)
     """The `provisional_credits` table."""
 
-    def run(self, recent: RecentMatches) -> Generator[Matched, None, pl.LazyFrame]:
+    def run(self, credits: Callable[[], pl.DataFrame], recent: RecentMatches) -> Generator[Matched, None, pl.DataFrame]:
+        """Returns the open items that are no longer in the piles."""
         rules = self.day.settings.rules
         identifying = [rule for rule in rules if rule.identifies]
         # Unequal amounts under one id come before weak evidence, which could take a part of them.
         cut = rules.index(identifying[-1]) + 1 if identifying else 0
         yield from self._apply(Step.on(self.day, rule) for rule in rules[:cut])
+        self.credits = credits()
         awaiting = yield from self._match_unequal(identifying)
         if weak := next((rule for rule in rules[cut:] if rule.is_provisional), None):
             yield from self._replace_weak_matches(rules[: rules.index(weak)], weak, recent)
@@ -88,7 +96,7 @@ class _CardMatcher:
         for rule in rules:
             if rule.tolerance and not rule.identifies:
                 yield from self._apply([Step.on(self.day, rule, same_amount=False)])
-        return pl.concat([self.piles.items(), awaiting.lazy()])
+        return awaiting
 
     def _apply(self, steps: Iterable[Step]) -> Iterator[Matched]:
         return map(self._keep_differences, self.piles.apply(list(steps)))
