@@ -1,47 +1,39 @@
 """Brings a program up to date. Whatever is asked for, and in whatever order, it computes what is stale first."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import partial
-from typing import Any
-
-import polars as pl
 
 from recon_assets.engine import ENGINE_VERSION
-from recon_assets.engine.day import Day
 from recon_assets.pipeline.catalog import Catalog
 from recon_assets.pipeline.clear_numbers import hide_stored_numbers
-from recon_assets.pipeline.decisions import engine_decisions
 from recon_assets.pipeline.held import Change, trial_plan
 from recon_assets.pipeline.intake import Intake
 from recon_assets.pipeline.known import Results
-from recon_assets.pipeline.plan import Plan, sources_of, upstream
-from recon_assets.pipeline.reads import EarlierResults
+from recon_assets.pipeline.plan import Plan
+from recon_assets.pipeline.planning import make_plan
 from recon_assets.pipeline.renames import refuse_if_renamed
 from recon_assets.pipeline.signing import day_to_sign
-from recon_assets.pipeline.stage import Stage, Work, gaps_from_notes
+from recon_assets.pipeline.stage import Stage
 from recon_assets.pipeline.stages import LAST_STAGE, STAGE_OF, STAGES
-from recon_assets.pipeline.stages.rows import gaps_in
 from recon_assets.pipeline.standing import Standing, find_standing, seal_of
 from recon_assets.pipeline.typed_numbers import settings_on_record
 from recon_assets.pipeline.undated import UNDATED_STAGE, Undated, effects_of
+from recon_assets.pipeline.versions import as_stored, provenance
+from recon_assets.pipeline.walk import Walk
 from recon_assets.progress import Progress
 from recon_assets.storage import decisions
 from recon_assets.storage.arrivals import read_arrivals
-from recon_assets.storage.closed_days import ClosedPeriod, SignedDay, read_signed_days, save_signed_days
+from recon_assets.storage.closed_days import ClosedPeriod, SignedDay, save_signed_days
 from recon_assets.storage.damage import given_up, lost_parts, sweep
-from recon_assets.storage.digests import digest
 from recon_assets.storage.parts import PartStore
 from recon_assets.storage.results import Result, ResultStore, find_results
 from recon_home.database.locks import exclusive
-from recon_home.decision_index import LogEntry
 from recon_home.home import Home
 from recon_home.snapshot import Snapshot, StoredDay, head_path
-from recon_schemas.errors import RECORD_DAMAGED, DamagedFile, UsageError
+from recon_schemas.errors import RECORD_DAMAGED, DamagedFile
 from recon_schemas.settings.program import Program
 
 _LISTED = 20
@@ -107,42 +99,18 @@ class Runner:
         None if there are no such days. Other `settings` make a trial plan, to compute but never to publish.
         """
         settings = settings_on_record(self.home, settings or self.home.settings.program(self.program))
-        log = decisions.read_log(self.home.database, self.program)
-        period = ClosedPeriod.of(log)
-        self._require_closing_to_fit(period, log, settings)
-        catalog = Catalog(self.program, settings, self.intake.arrivals, decisions.in_force(log))
-        # Days to come were reconciled only for a file dated ahead, and go when it is withdrawn.
         newest = self.head.newest or self.store.newest_recorded()
-        reconciled = newest and min(newest, max(date.today(), catalog.newest or date.min))
-        last = max(filter(None, (through or catalog.newest, reconciled)), default=None)
-        if last and settings.end_date:
-            last = min(last, max(settings.end_date, catalog.newest or settings.end_date))
-        last = max(filter(None, (last, period.through)), default=None)
-        if last is None or last < settings.start_date:
-            return None
-        closed = read_signed_days(self.home.database, self.program, period.signatures)
-        applied = {number for signed in closed.values() for number in signed.content["decisions"]}
-        applied |= {d.id for d in engine_decisions(catalog.decided) if d.effective_date not in closed}
-        return Plan(
-            program=self.program,
-            settings=settings,
-            catalog=catalog,
-            log=log,
-            decisions=engine_decisions(log[number - 1] for number in sorted(applied)),
-            last=last,
-            period=period,
-            closed=closed,
-        )
+        return make_plan(self.home.database, self.head, settings, self.intake.arrivals, through, reconciled=newest)
 
     def find(self, plan: Plan, stage: Stage = LAST_STAGE) -> Results:
         """The results up to this stage that are stored and known to hold, without computing any."""
-        return self._walk(plan, stage, save=None)
+        return self._walk(plan).go(stage, save=None)
 
     def compute(self, plan: Plan, stage: Stage = LAST_STAGE) -> Results:
         """The results of this stage and those before it, for all days. Only the stale ones are worked on."""
         self._require_closed_days(plan)
         with self.store.saving() as save:
-            return self._walk(plan, stage, save)
+            return self._walk(plan).go(stage, save)
 
     def update(self, plan: Plan, stage: Stage = LAST_STAGE) -> Results:
         """Computes and publishes. After the last stage, all the days become current in one step."""
@@ -172,7 +140,7 @@ class Runner:
         def stored(day: date) -> StoredDay:
             if day in results.standing:
                 return self.head.days[day]
-            return plan.closed[day].stored if day in plan.closed else _as_stored([results[s, day] for s in STAGES])
+            return plan.closed[day].stored if day in plan.closed else as_stored([results[s, day] for s in STAGES])
 
         days = {day: stored(day) for day in plan.days(LAST_STAGE)}
         return Snapshot(self.home.lake, self.program, days, closing_mark=plan.period.mark)
@@ -220,19 +188,6 @@ class Runner:
         # Days were closed while this run worked, and it must not restate them.
         return self._update(self.plan(plan.last) or plan, stage)
 
-    def _require_closing_to_fit(self, period: ClosedPeriod, log: list[LogEntry], settings: Program) -> None:
-        if self.head.closing_mark and all(entry.hash != self.head.closing_mark for entry in log):
-            raise RECORD_DAMAGED.error(
-                f"The lake knows of a decision on the closed days of {self.program} that the database lacks, so the "
-                "database is from an older backup. Restore a newer one. With none, `tieout rebuild` goes on without "
-                "that decision."
-            )
-        if period.closes and (first := period.closes[0].body["first"]) != str(settings.start_date):
-            raise UsageError(
-                f"{self.program} is closed from {first}, so its start_date cannot change. Put it back, or reopen the "
-                "days by revoking the decisions that closed them."
-            )
-
     def sweep(self, *, everything: bool = False) -> None:
         """Takes damaged files out of use. Only those written since the last sweep are hashed, or else `everything`."""
         arrivals = self.intake.arrivals
@@ -260,54 +215,18 @@ class Runner:
                 "the decision that closed it."
             )
 
-    def _walk(self, plan: Plan, last: Stage, save: Callable[[Result], None] | None) -> Results:
-        """Goes through the days that do not stand. A stored result holds if all that it was made from is the same.
-
-        With `save`, the others are computed.
-        """
+    def _walk(self, plan: Plan) -> Walk:
         if self._standing is None or self._standing[0] is not plan:
             self._standing = plan, find_standing(plan, self.head, self.store, self.parts)
-        standing = self._standing[1]
-        results = Results(plan, upstream(last), standing, partial(find_results, self.home.database, self.program))
-        stored = self.store.by_key([day for day in plan.files if day not in standing and day not in plan.closed])
-        for stage in upstream(last):
-            for day in (day for day in plan.days(stage) if day not in standing):
-                if signed := plan.closed.get(day):
-                    results.add(signed.result(stage.name, stage.tables))
-                    continue
-                sources = [results.fingerprints.get((source, day)) for source in sources_of(stage)]
-                key, earlier = plan.key(stage, day, sources), results.before(stage, day)
-                known = stored.get(key, [])
-                result = next((each for each in known if any(map(earlier.are_as_in, each.bases))), None)
-                if result and all(map(self.parts.holds, result.tables.values())):
-                    results.add(result)
-                elif save:
-                    result = _as_known(self._work(plan, stage, day, key, earlier), known, lost=result)
-                    save(result)
-                    results.add(result)
-        return results
-
-    def _work(self, plan: Plan, stage: Stage, day: date, key: str, earlier: EarlierResults) -> Result:
-        self.progress(f"{stage.name.replace('_', ' ')} for {day}")
-        files = plan.files_for(stage, day)
-        for use in files:
-            if use.status == "in_force" and (missing := self.parts.missing(part.path for part in use.parts)):
-                raise RECORD_DAMAGED.error(
-                    f"The lake's file {min(missing)}, which holds the rows of {use.subject}, is damaged or gone. Put "
-                    "back a copy from a backup, or land the original again."
-                )
-        gaps = gaps_in(earlier.notes("file_gaps", day)) if not stage.reads_files else ()
-        if "bank_positions" in stage.inputs:
-            gaps += gaps_from_notes(earlier.notes("bank_positions", day)["left_out"])
-        settings = earlier.watching(plan.inputs(day).settings)
-        today = Day(self.program, day, settings, gaps, plan.decisions_for(stage, day))
-        work = Work(today, files, self.parts, self.home, earlier, self.progress)
-        # On a small day, Polars' streaming engine takes longer to start than the work takes.
-        with pl.Config(engine_affinity="in-memory") if day < plan.first_large_day else nullcontext():
-            stage.compute(work)
-        tables = {table: work.tables.get(table, []) for table in stage.tables}
-        notes = json.loads(json.dumps(work.notes))  # Later stages get them as they would from the database.
-        return Result(stage.name, day, digest(key, tables, notes), tables, notes, self.run_id, key, (earlier.basis(),))
+        return Walk(
+            plan=plan,
+            standing=self._standing[1],
+            home=self.home,
+            parts=self.parts,
+            store=self.store,
+            run_id=self.run_id,
+            progress=self.progress,
+        )
 
     def _has_current(self, undated: Undated) -> bool:
         stored = self.head.undated
@@ -332,7 +251,7 @@ class Runner:
         notes = undated.notes(effects, signatures)
         result = Result(UNDATED_STAGE, plan.last, undated.fingerprint, tables, notes, self.run_id)
         self.store.save(result)
-        return replace(_as_stored([result]), fingerprint=result.fingerprint)
+        return replace(as_stored([result]), fingerprint=result.fingerprint)
 
     def _try_changes(self, plan: Plan, changes: list[Change]) -> list[SignedDay]:
         """The closed days as they would be. They are stored, and published only if two people sign them."""
@@ -346,8 +265,8 @@ class Runner:
                     self.home.lake,
                     self.program,
                     day,
-                    fingerprint=_as_stored(stages).fingerprint,
-                    provenance=_provenance(trial, results, day),
+                    fingerprint=as_stored(stages).fingerprint,
+                    provenance=provenance(trial, results, day),
                     files=trial.files[day],
                     results=stages,
                 )
@@ -372,7 +291,7 @@ class Runner:
             return
         self.store.retire(plan.days(STAGE_OF["landed_files"]))
         versions = {
-            day: (entry.fingerprint, _provenance(plan, results, day) | {"tables": entry.tables})
+            day: (entry.fingerprint, provenance(plan, results, day) | {"tables": entry.tables})
             for day, entry in restated.items()
         }
         self.require_lock()
@@ -386,34 +305,7 @@ class Runner:
         self.store.seal(seals)
 
 
-def _as_known(result: Result, known: list[Result], lost: Result | None) -> Result:
-    """`known` are on record with its key, and `lost` is the one of them that it was made to replace."""
-    if lost:  # Newer libraries may write the same rows in other bytes, and it is the same result all the same.
-        return replace(lost, tables=result.tables)
-    same = next((each for each in known if (each.tables, each.notes) == (result.tables, result.notes)), None)
-    return replace(same, bases=(*result.bases, *same.bases)) if same else result
-
-
 def _closed_parts(plan: Plan) -> dict[str, date]:
     """Each part of the closed days, with the first of them that has it."""
     days = reversed(list(plan.closed.items()))
     return {path: day for day, signed in days for paths in signed.stored.tables.values() for path in paths}
-
-
-def _as_stored(stages: list[Result]) -> StoredDay:
-    tables = {table: [part.path for part in parts] for r in stages for table, parts in r.tables.items() if parts}
-    return StoredDay(fingerprint=digest([result.fingerprint for result in stages]), tables=tables)
-
-
-def _provenance(plan: Plan, results: Results, day: date) -> dict[str, Any]:
-    """What a version of a day was made from. The first day's includes the opening files."""
-    uses = plan.files[day] + (plan.files[plan.catalog.opening_day] if day == plan.settings.start_date else [])
-    facts: dict[str, Any] = {
-        "files": {use.arrival.name: use.arrival.sha256 for use in uses if use.arrival and use.status == "in_force"},
-        "decisions": [decision.id for decision in plan.decisions if decision.effective_date == day],
-    }
-    if signed := plan.closed.get(day):
-        stages = {name: result["fingerprint"] for name, result in signed.content["results"].items()}
-        return facts | {name: signed.content[name] for name in ("engine_version", "settings")} | {"stages": stages}
-    stages = {name: results.fingerprints[name, day] for name in STAGES if (name, day) in results}
-    return facts | {"engine_version": ENGINE_VERSION, "settings": plan.inputs(day).recorded_settings, "stages": stages}
