@@ -74,6 +74,15 @@ def test_a_payment_that_includes_a_day_whose_records_are_missing_makes_no_break(
     assert (b.breaks(), b.controls()["interchange"], *b.proof("in_transit")) == ({}, "not_run", "1.10")
 
 
+def test_records_that_go_missing_after_a_credits_window_do_not_resolve_its_break():
+    b = earning(-0.50, window=30).book(2, "stray", 9, "INTERCHANGE").lose("network", 10)
+
+    standing = b.run(9).breaks()
+
+    assert standing == {"BANK_ENTRY_UNMATCHED:stray": "9.00"}
+    assert b.run(10).breaks() == standing
+
+
 def test_interchange_that_refunds_took_back_is_never_due():
     assert earning(2.40, -2.40).run(5).is_clean()
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import accumulate
 from types import SimpleNamespace
 from typing import Any
@@ -92,7 +93,7 @@ class _Earned:
             part = amount - totals[reached] + last["amount_minor"]
             paid = [*due[:reached], last | {"amount_minor": part}]
             last["amount_minor"] -= part
-        elif amount > 0 and self._lacks_records():
+        elif amount > 0 and self._lacks_records(through=entry["due_on"]):
             # The rest may be for the days that are missing, so it waits as interchange that was paid ahead.
             ahead = {
                 "amount_minor": amount - (totals[-1] if totals else 0),
@@ -108,8 +109,9 @@ class _Earned:
         self._record(entry, paid, is_outside=is_outside)
         return True
 
-    def _lacks_records(self) -> bool:
-        return any(gap.kind in (kinds.NETWORK.name, kinds.NETWORK_TOTALS.name) for gap in self.day.gaps)
+    def _lacks_records(self, through: date) -> bool:
+        of_the_network = (gap for gap in self.day.gaps if gap.kind in (kinds.NETWORK.name, kinds.NETWORK_TOTALS.name))
+        return any(gap.file_date <= through for gap in of_the_network)
 
     def _due_from_sender(self, entry: _Row) -> list[_Row]:
         """An entry that names a network which owes interchange pays that network's alone."""
