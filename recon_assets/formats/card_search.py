@@ -74,6 +74,8 @@ def pass_luhn(digits: pl.Series) -> pl.Series:
 
 def find_cards(text: str) -> list[Found]:
     """From left to right. Two may overlap, where other groups of digits stand beside a card's."""
+    if _CARD.fullmatch(text):  # As most that are looked at are.
+        return [Found(0, len(text), text, text)] if passes_luhn(text) else []
     matches = list(_WHOLE.finditer(text))
     if not text.isalnum():
         matches += (match for grouping in _GROUPED for match in grouping.finditer(text))
@@ -82,7 +84,7 @@ def find_cards(text: str) -> list[Found]:
         number, (start, end) = _NO_DIGIT.sub("", match[1]), match.span(1)
         if start not in found and passes_luhn(number) and _CARD.fullmatch(number):
             found[start] = Found(start=start, end=end, number=number, written=match[1])
-    random = [match.span() for match in _UUID_OR_HASH.finditer(text)] if found and len(text) >= 16 else []
+    random = [match.span() for match in _UUID_OR_HASH.finditer(text)] if found else []
     return sorted(card for card in found.values() if not any(a <= card.start and card.end <= b for a, b in random))
 
 
@@ -134,7 +136,12 @@ def _quickly_narrowed(values: pl.Series) -> pl.Series | None:
 
 def candidates(values: pl.Series) -> list[str]:
     """The distinct values that may hold a card number. Polars clears most, so that few need looking at one by one."""
-    texts = values.gather(candidate_rows(values)).unique()
+    return likely_among(values.gather(candidate_rows(values)))
+
+
+def likely_among(texts: pl.Series) -> list[str]:
+    """`candidates`, for values that `candidate_rows` has picked."""
+    texts = texts.unique()
     return (texts if texts.len() < _FEW else with_luhn_runs(texts)).to_list()
 
 

@@ -20,6 +20,7 @@ from recon_assets.formats.card_search import (
     are_arns,
     candidate_rows,
     candidates,
+    likely_among,
     pass_luhn,
     passes_luhn,
     replace_cards,
@@ -221,7 +222,7 @@ class CardGuard:
         if values.name in self._look_alikes or (rows := candidate_rows(values)).is_empty():
             return values
         texts = values.gather(rows)
-        hidden = {text: self.hide(values.name, text) for text in candidates(texts)}
+        hidden = {text: self.hide(values.name, text) for text in likely_among(texts)}
         return values.clone().scatter(rows, texts.replace(hidden))
 
     def replacement(self, column: str, text: str, card: Found) -> str | None:
