@@ -75,7 +75,7 @@ def test_a_payment_that_includes_a_day_whose_records_are_missing_makes_no_break(
 
 
 def test_records_that_go_missing_after_a_credits_window_do_not_resolve_its_break():
-    b = earning(-0.50, window=30).book(2, "stray", 9, "INTERCHANGE").lose("network", 10)
+    b = earning(-0.50, window=30, funds=500).book(2, "stray", 9, "INTERCHANGE").lose("network", 10)
 
     standing = b.run(9).breaks()
 
