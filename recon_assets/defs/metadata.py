@@ -201,8 +201,14 @@ class Partitions:
     def _restatements(self) -> Restatements:
         return Restatements(History(self._runner.home, self._runner.head))
 
+    @cached_property
+    def _restated_days(self) -> set[date]:
+        return self._runner.store.restated_days()
+
     def _restatement(self, table: str, day: date) -> Metadata:
         """The day's last one. A run of only the earlier assets states no day, so its results have none yet."""
+        if day not in self._restated_days:  # As a new day is not, and then the history need not be read.
+            return {}
         last = next(reversed(self._restatements.of_day.get(day, [])), None)
         result = self.result(table, day)
         if last is None or result is None or last.new["stages"].get(result.stage) != result.fingerprint:

@@ -247,6 +247,11 @@ class ResultStore:
         with self._home.database.connect() as connection:
             return {row.day: row.fingerprint for row in connection.execute(query.order_by(day_versions.c.id))}
 
+    def restated_days(self) -> set[date]:
+        query = sa.select(day_versions.c.day).filter_by(program=self._program).group_by(day_versions.c.day)
+        with self._home.database.connect() as connection:
+            return set(connection.scalars(query.having(sa.func.count() > 1)))
+
     def newest_recorded(self) -> date | None:
         """The last day that the partition folders show. It stands in for a head that is lost."""
         return max((day for (_, day), fingerprint in self._marks["published"].items() if fingerprint), default=None)

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from recon_assets.casework import closing as closing_days
-from recon_assets.pipeline import held, plan, runner, undated
+from recon_assets.pipeline import held, plan, runner, undated, versions, walk
 from recon_assets.pipeline.runner import lock_program
 from recon_assets.review.verify.pack import hash_files, list_hashes
 from recon_assets.storage import closed_days
@@ -23,7 +23,7 @@ def days(books, last):
 
 
 def upgrade(monkeypatch):
-    for module in (plan, runner, held, undated, closing_days):
+    for module in (plan, runner, versions, held, undated, closing_days):
         monkeypatch.setattr(module, "ENGINE_VERSION", 99)
 
 
@@ -181,9 +181,9 @@ def test_an_upgrade_computes_only_open_days_and_a_recheck_holds_what_it_would_mo
     before = days(closed, 3)
     upgrade(monkeypatch)
     # This engine makes a break of an item on the day after its own.
-    original = runner.Day
+    original = walk.Day
     monkeypatch.setattr(
-        runner,
+        walk,
         "Day",
         lambda program, day, settings, *rest: original(
             program, day, settings.model_copy(update={"window_days": 0}), *rest
