@@ -107,7 +107,7 @@ class SpreadShards(DiskShards):
         return {
             name: StoredRows.of(partial(scan_files, self._store.lake, [stored], pl.scan_ipc))
             if isinstance(stored, str)
-            else self._store.adopt(name, Part.from_stored(stored))
+            else self._store.adopt(name, list(map(Part.from_stored, stored)))
             for name, stored in made.items()
         }
 
@@ -125,9 +125,9 @@ def work_on_shards(errand: Errand, order: Json) -> Json:
         return {"shards": [{name: _put(errand, store, name, rows) for name, rows in each.items()} for each in made]}
 
 
-def _put(errand: Errand, store: PartStore, name: str, rows: pl.DataFrame) -> Part | str:
+def _put(errand: Errand, store: PartStore, name: str, rows: pl.DataFrame) -> list[Part] | str:
     if name in TABLES and rows.height >= PART_ROWS:
-        return store.put(name, TABLES[name].validate(rows))
+        return store.put_all(name, [rows])
     compression = "uncompressed" if isinstance(store.lake, LocalFolder) else "lz4"
     rows.write_ipc(buffer := io.BytesIO(), compression=compression, compat_level=PLAIN_STRINGS)  # type: ignore[call-overload]
     path = errand.path(f"{name}-{hashlib.sha256(buffer.getbuffer()).hexdigest()}.arrow")

@@ -2,9 +2,10 @@
 
 import hashlib
 import io
+import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -21,6 +22,7 @@ from recon_schemas.kinds import KINDS
 from recon_schemas.lake_tables import TABLES
 
 PART_ROWS = 100_000
+_MAX_PART_ROWS = 500_000
 SET_ASIDE_FOLDER = "damaged"
 _SMALL_ROWS = 20_000
 _CACHED_ROWS = 400_000
@@ -42,16 +44,16 @@ class Part(NamedTuple):
 class StoredRows(pl.DataFrame):
     """Rows that another machine has stored. Most are only passed on, so they are read when they are first used.
 
-    A frame that is made from them is an ordinary one, with no `scan` or `part`.
+    A frame that is made from them is an ordinary one, with no `scan` or `parts`.
     """
 
     scan: Callable[[], pl.LazyFrame] | None = None
-    part: Part | None = None
+    parts: Sequence[Part] = ()
 
     @classmethod
-    def of(cls, scan: Callable[[], pl.LazyFrame], part: Part | None = None) -> Self:
+    def of(cls, scan: Callable[[], pl.LazyFrame], parts: Sequence[Part] = ()) -> Self:
         rows = cls.__new__(cls)
-        rows.scan, rows.part = scan, part
+        rows.scan, rows.parts = scan, parts
         return rows
 
     @cached_property
@@ -142,10 +144,10 @@ class PartStore:
         self._remember(path, frame)
         return Part(path=path, rows=frame.height, totals=_totals(frame))
 
-    def adopt(self, table: str, part: Part) -> StoredRows:
-        """For a part that another machine stored for this run."""
-        self._stored.add(part.path)
-        return StoredRows.of(lambda: scan_parts(self.lake, table, [part.path]), part)
+    def adopt(self, table: str, parts: list[Part]) -> StoredRows:
+        """For parts that another machine stored for this run."""
+        self._stored.update(paths := [part.path for part in parts])
+        return StoredRows.of(lambda: scan_parts(self.lake, table, paths), parts)
 
     def list_again(self) -> None:
         """For when another machine has stored parts."""
@@ -235,43 +237,41 @@ def _totals(frame: pl.DataFrame) -> dict[str, int]:
 
 
 class TableWriter:
-    """Validates a result's rows and stores them, gathering small frames so that a table is a few files.
+    """Validates a result's rows and stores them, gathering small frames and cutting up very large ones.
 
-    Full parts are stored in other threads, two at a time, while the next rows are being made.
+    Full parts are stored in other threads, two frames at a time, while the next rows are being made.
     """
 
     def __init__(self, store: PartStore, table: str) -> None:
         self._store, self._table = store, table
-        self._parts: list[Future[Part]] = []
+        self._stored: list[Future[Sequence[Part]]] = []
         self._waiting: list[pl.DataFrame] = []
 
     def add(self, rows: pl.DataFrame) -> None:
-        """Rows that fill a part get one of their own, so that it is the same whichever machine stores it."""
-        part = rows.part if isinstance(rows, StoredRows) else None
-        if part or rows.height >= PART_ROWS:
+        """Rows that fill a part share none with others, so that it is the same whichever machine stores it."""
+        parts = rows.parts if isinstance(rows, StoredRows) else ()
+        if parts or rows.height >= PART_ROWS:
             self._store_waiting()
-        if part and part.path.split("/")[-2] == self._table:
-            self._parts.append(stored := Future[Part]())
-            stored.set_result(part)
+        if parts and parts[0].path.split("/")[-2] == self._table:
+            self._stored.append(stored := Future[Sequence[Part]]())
+            stored.set_result(parts)
         elif rows.height:
             self._waiting.append(rows)
         if sum(frame.height for frame in self._waiting) >= PART_ROWS:
             self._store_waiting()
 
-    def scan(self) -> pl.LazyFrame:
-        stored = self._store.scan(self._table, [part.result() for part in self._parts])
-        return pl.concat([stored, *(frame.lazy() for frame in self._waiting)])
-
     def finish(self) -> list[Part]:
-        last = [self._put(self._waiting)] if self._waiting else []
-        return [part.result() for part in self._parts] + last
+        last = self._put(self._waiting) if self._waiting else []
+        return [part for stored in self._stored for part in stored.result()] + list(last)
 
     def _store_waiting(self) -> None:
         if self._waiting:
-            if len(self._parts) >= 2:
-                self._parts[-2].result()
-            self._parts.append(in_background(self._put, self._waiting))
+            if len(self._stored) >= 2:
+                self._stored[-2].result()
+            self._stored.append(in_background(self._put, self._waiting))
             self._waiting = []
 
-    def _put(self, frames: list[pl.DataFrame]) -> Part:
-        return self._store.put(self._table, TABLES[self._table].validate(pl.concat(frames)))
+    def _put(self, frames: list[pl.DataFrame]) -> Sequence[Part]:
+        rows = TABLES[self._table].validate(pl.concat(frames))
+        size = math.ceil(rows.height / math.ceil(rows.height / _MAX_PART_ROWS))
+        return [self._store.put(self._table, some) for some in rows.iter_slices(size)]

@@ -51,6 +51,7 @@ def with_a_worker(story, monkeypatch, before=lambda errand: None):
 def test_a_worker_reads_matches_and_stores_its_share_and_is_sent_no_card_number(alone, tmp_path, monkeypatch):
     for module in (parts, spread_shards):
         monkeypatch.setattr(module, "PART_ROWS", 2)
+    monkeypatch.setattr(parts, "_MAX_PART_ROWS", 3)
     monkeypatch.setenv("TIEOUT_CARD_KEY", "c" * 32)
     story, orders = a_day(tmp_path / "shared", SHARED), []
 
@@ -65,6 +66,7 @@ def test_a_worker_reads_matches_and_stores_its_share_and_is_sent_no_card_number(
     monkeypatch.undo()
     for module in (parts, spread_shards):
         monkeypatch.setattr(module, "PART_ROWS", 2)
+    monkeypatch.setattr(parts, "_MAX_PART_ROWS", 3)
     monkeypatch.setenv("TIEOUT_CARD_KEY", "c" * 32)
     monkeypatch.setenv("TIEOUT_BROKER_URL", f"redis://127.0.0.1:{free_port()}")
     without_a_broker = a_day(tmp_path / "no broker", SHARED).run(2)
