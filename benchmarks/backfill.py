@@ -1,5 +1,6 @@
 """`python -m benchmarks.backfill`: a backfill sent to the UI's server, beside `tieout run` on the same days."""
 
+import os
 import shutil
 import time
 from datetime import date, timedelta
@@ -14,6 +15,8 @@ from tests.production.deployments import results, up
 
 _START = date(2026, 3, 2)
 _ALLOWANCE_SECONDS = 60
+_CARD_KEY = "the benchmark's key, which guards nothing"
+"""For both homes. Some ids look like card numbers, and each key gives them other stand-ins."""
 
 
 @click.command()
@@ -30,7 +33,8 @@ def main(programs: int, days: int, purchases: int) -> None:
         for seed, name in enumerate(names):
             simulate(by_command, Scenario(name, seed, _START, days, purchases=purchases, balances=purchases // 2))
         shutil.copytree(by_command, by_ui)
-        command = python("tieout", "run", "--home", by_command).wall
+        os.environ["TIEOUT_CARD_KEY"] = _CARD_KEY
+        command = python("tieout", "run", "--home", by_command, TIEOUT_CARD_KEY=_CARD_KEY).wall
 
         with up(by_ui) as dagster:
             started = time.perf_counter()

@@ -39,12 +39,10 @@ CODE, DAY = "POSTED_NOT_SETTLED", date(2026, 11, 2)
 PROCESSES = multiprocessing.get_context("spawn")
 
 _DEFINITIONS = """
-import dagster as dg
 from recon_home.home import Home
-from webhook_assets.defs import build_definitions
+from tieout.definitions import build
 
-days = {"date": dg.DailyPartitionsDefinition("2026-11-02"), "program": dg.StaticPartitionsDefinition(["any"])}
-defs = build_definitions(Home(), dg.MultiPartitionsDefinition(days))
+defs = build(Home())
 """
 
 
